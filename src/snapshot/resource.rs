@@ -1,0 +1,126 @@
+//! One encoded xDS resource, and the parts that it is assembled from.
+
+use std::{fmt, ops::BitXor, sync::Arc};
+
+use bytes::Bytes;
+use xxhash_rust::xxh3::xxh3_64;
+
+#[derive(Clone)]
+pub struct Resource {
+    pub r#type: Type,
+    pub name: Arc<str>,
+    pub version: Version,
+    /// The encoded message: the value of its `Any`.
+    pub body: Bytes,
+    /// A route table has a part for each virtual host, and a filter's configuration one for each provider,
+    /// requirement or limit. Any other resource is a single part.
+    pub parts: Vec<Arc<Part>>,
+    pub frame: Frame,
+}
+
+/// Makes a resource's body from its name and the bytes of its parts in sequence.
+pub type Frame = fn(name: &str, parts: Vec<u8>) -> Vec<u8>;
+
+/// Encoded fields that are a valid piece of their resource with or without the other parts.
+#[derive(Clone, Default, PartialEq)]
+pub struct Part {
+    /// Names the same piece in every version of the resource.
+    pub id: Arc<str>,
+    pub bytes: Bytes,
+    /// What a proxy must hold for as long as it holds this.
+    pub needs: Vec<Need>,
+    /// The input objects that it came from, each as `Kind namespace/name`.
+    pub origins: Vec<Arc<str>>,
+    /// Whether the bytes hold a secret, which Envoy may quote when it rejects them.
+    pub sensitive: bool,
+}
+
+/// The type and name of a resource that another one refers to.
+pub type Need = (Type, Arc<str>);
+
+impl Resource {
+    /// A resource of one part, whose id is the resource's name and whose bytes are the whole message.
+    pub fn whole(r#type: Type, part: Part) -> Self {
+        let (name, body) = (part.id.clone(), part.bytes.clone());
+        Self { r#type, name, version: Version::of(&body), body, parts: vec![Arc::new(part)], frame: |_, bytes| bytes }
+    }
+
+    pub fn assembled(r#type: Type, name: Arc<str>, parts: Vec<Arc<Part>>, frame: Frame) -> Self {
+        let joined = parts.iter().map(|part| &part.bytes[..]).collect::<Vec<_>>().concat();
+        let body = Bytes::from(frame(&name, joined));
+        Self { r#type, name, version: Version::of(&body), body, parts, frame }
+    }
+}
+
+impl PartialEq for Resource {
+    fn eq(&self, other: &Self) -> bool {
+        (self.r#type, self.version) == (other.r#type, other.version)
+            && self.name == other.name
+            && self.parts == other.parts
+    }
+}
+
+impl Eq for Part {}
+impl Eq for Resource {}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Type {
+    Cluster,
+    Endpoint,
+    Secret,
+    Extension,
+    Listener,
+    Route,
+}
+
+impl Type {
+    pub const ALL: [Self; 6] =
+        [Self::Cluster, Self::Endpoint, Self::Secret, Self::Extension, Self::Listener, Self::Route];
+
+    pub fn url(self) -> &'static str {
+        match self {
+            Self::Cluster => "type.googleapis.com/envoy.config.cluster.v3.Cluster",
+            Self::Endpoint => "type.googleapis.com/envoy.config.endpoint.v3.ClusterLoadAssignment",
+            Self::Secret => "type.googleapis.com/envoy.extensions.transport_sockets.tls.v3.Secret",
+            Self::Extension => "type.googleapis.com/envoy.config.core.v3.TypedExtensionConfig",
+            Self::Listener => "type.googleapis.com/envoy.config.listener.v3.Listener",
+            Self::Route => "type.googleapis.com/envoy.config.route.v3.RouteConfiguration",
+        }
+    }
+
+    /// The word for the type in debug routes, logs and metrics.
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Cluster => "cluster",
+            Self::Endpoint => "endpoint",
+            Self::Secret => "secret",
+            Self::Extension => "extension",
+            Self::Listener => "listener",
+            Self::Route => "route",
+        }
+    }
+}
+
+/// A hash of canonical bytes: the same on every replica and after every restart.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Version(u64);
+
+impl Version {
+    pub fn of(bytes: &[u8]) -> Self {
+        Self(xxh3_64(bytes))
+    }
+}
+
+impl BitXor for Version {
+    type Output = Self;
+
+    fn bitxor(self, other: Self) -> Self {
+        Self(self.0 ^ other.0)
+    }
+}
+
+impl fmt::Display for Version {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:016x}", self.0)
+    }
+}
