@@ -1,0 +1,122 @@
+//! The `chancery` binary: `serve` as a process, and the other commands run to their end.
+
+use std::net::{IpAddr, SocketAddr};
+use std::path::PathBuf;
+use std::process::Command;
+
+use serde_json::Value;
+
+use crate::{Client, Process, Site, repository};
+
+/// A running `chancery serve`.
+pub struct Chancery {
+    pub process: Process,
+    pub xds: SocketAddr,
+    pub debug: SocketAddr,
+    pub metrics: SocketAddr,
+    serve: Serve,
+}
+
+impl Chancery {
+    /// Reads a route of the debug endpoint, such as `/debug/nodes`.
+    pub async fn get(&self, path: &str) -> Value {
+        Client::new(self.debug).get(path).await.assert_status(200).json()
+    }
+
+    /// Kills the process if it still runs, and starts another on the same addresses.
+    pub async fn restart(&mut self) {
+        self.process.kill();
+        *self = self.serve.clone().start().await;
+    }
+}
+
+/// How to run `chancery serve`. Each has addresses of its own, so two on a site are replicas.
+#[derive(Clone)]
+pub struct Serve {
+    files: PathBuf,
+    flags: Vec<String>,
+    bind: IpAddr,
+    xds: SocketAddr,
+    debug: SocketAddr,
+    metrics: SocketAddr,
+    logs: PathBuf,
+}
+
+impl Serve {
+    pub(crate) fn new(site: &Site) -> Self {
+        let [xds, debug, metrics] = std::array::from_fn(|_| site.free_address());
+        let logs = site.path(&format!("chancery-{}", xds.port()));
+        Self { files: site.manifests(), flags: Vec::new(), bind: site.ip, xds, debug, metrics, logs }
+    }
+
+    /// Serves `path` in place of the site's manifests.
+    pub fn files(self, path: impl Into<PathBuf>) -> Self {
+        Self { files: path.into(), ..self }
+    }
+
+    pub fn flags(mut self, flags: &[&str]) -> Self {
+        self.flags.extend(flags.iter().map(ToString::to_string));
+        self
+    }
+
+    /// Starts the server and waits until it is ready.
+    pub async fn start(self) -> Chancery {
+        let mut chancery = self.spawn();
+        let ready = Client::new(chancery.metrics).get("/readyz");
+        chancery.process.wait_until("Chancery is ready", async || ready.send().await?.with_status(200)).await;
+        chancery
+    }
+
+    pub fn spawn(self) -> Chancery {
+        let mut command = Command::new(chancery_bin());
+        command.arg("serve").arg("--files").arg(&self.files).args(&self.flags).args([
+            format!("--bind-address={}", self.bind),
+            format!("--xds-address={}", self.xds),
+            format!("--debug-address={}", self.debug),
+            format!("--metrics-address={}", self.metrics),
+        ]);
+        let process = Process::spawn(&mut command, &self.logs);
+        Chancery { process, xds: self.xds, debug: self.debug, metrics: self.metrics, serve: self }
+    }
+}
+
+/// Runs `chancery ARGUMENTS...` to its end.
+pub async fn run(arguments: &[&str]) -> Output {
+    Output::of(tokio::process::Command::new(chancery_bin()).args(arguments)).await
+}
+
+/// What a finished command left.
+#[derive(Debug)]
+pub struct Output {
+    /// `None` after a signal.
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Output {
+    pub async fn of(command: &mut tokio::process::Command) -> Self {
+        let output = command.kill_on_drop(true).output().await.unwrap();
+        let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+        Self { code: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+    }
+
+    /// The standard output of a command that must have succeeded.
+    #[track_caller]
+    pub fn success(self) -> String {
+        assert_eq!(self.code, Some(0), "{}{}", self.stdout, self.stderr);
+        self.stdout
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}: {self:?}"))
+    }
+}
+
+/// `$CHANCERY_BIN`, or else the checkout's debug build.
+pub fn chancery_bin() -> PathBuf {
+    let path = std::env::var_os("CHANCERY_BIN").map_or_else(|| repository().join("target/debug/chancery"), Into::into);
+    assert!(path.is_file(), "{} is missing: run `cargo build --bin chancery`", path.display());
+    path
+}
