@@ -1,11 +1,16 @@
 //! An xDS control plane for Envoy. Its interface is the `chancery` command; `docs/architecture.md` maps the modules.
 
 mod ads;
+mod api;
 mod cli;
 mod cluster;
 mod debug;
+mod engine;
 mod envoy;
 mod files;
+mod model;
+mod resolve;
 mod snapshot;
+mod translate;
 
 pub use cli::run;

@@ -1,0 +1,192 @@
+//! The CustomResourceDefinitions of our kinds, made from their types.
+
+use std::borrow::Cow;
+
+use schemars::{
+    JsonSchema, Schema, SchemaGenerator,
+    generate::SchemaSettings,
+    json_schema,
+    transform::{RecursiveTransform, Transform},
+};
+use serde_json::{Value, json};
+
+use super::{
+    Kind, auth::AuthPolicy, backend::Backend, backend_policy::BackendPolicy, listener_policy::ListenerPolicy,
+    parameters::GatewayParameters, traffic::TrafficPolicy,
+};
+
+pub fn crds() -> Vec<Value> {
+    vec![
+        crd::<AuthPolicy>(Kind::AuthPolicy),
+        crd::<Backend>(Kind::Backend),
+        crd::<BackendPolicy>(Kind::BackendPolicy),
+        crd::<GatewayParameters>(Kind::GatewayParameters),
+        crd::<ListenerPolicy>(Kind::ListenerPolicy),
+        crd::<TrafficPolicy>(Kind::TrafficPolicy),
+    ]
+}
+
+fn crd<Spec: JsonSchema>(kind: Kind) -> Value {
+    let settings = SchemaSettings::openapi3().with_transform(RecursiveTransform(structural)).with(|settings| {
+        settings.inline_subschemas = true;
+        settings.meta_schema = None;
+    });
+    let mut spec = settings.into_generator().into_root_schema_for::<Spec>();
+    let column = |name: &str, path: &str| json!({"name": name, "type": "string", "jsonPath": path});
+    let accepted = |conditions: &str| {
+        [("Accepted", "status"), ("Reason", "reason")]
+            .map(|(name, field)| column(name, &format!(r#"{conditions}[?(@.type=="Accepted")].{field}"#)))
+    };
+    let mut labels = json!({"app.kubernetes.io/name": "chancery"});
+    let (status, mut columns) = match kind {
+        Kind::GatewayParameters => {
+            (None, vec![column("Replicas", ".spec.replicas"), column("Service", ".spec.service.type")])
+        }
+        Kind::Backend => {
+            let first = column("Address", ".spec.endpoints[0].address");
+            (Some(json!({"conditions": conditions()})), [&[first][..], &accepted(".status.conditions")].concat())
+        }
+        _ => {
+            labels["gateway.networking.k8s.io/policy"] =
+                if kind == Kind::BackendPolicy { "Direct" } else { "Inherited" }.into();
+            let target = [column("Kind", ".spec.targetRefs[0].kind"), column("Target", ".spec.targetRefs[0].name")];
+            (Some(json!({"ancestors": ancestors()})), [target, accepted(".status.ancestors[0].conditions")].concat())
+        }
+    };
+    columns.push(json!({"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}));
+    let description = spec.remove("description");
+    let mut version = json!({
+        "name": kind.versions()[0],
+        "served": true,
+        "storage": true,
+        "additionalPrinterColumns": columns,
+        "schema": {"openAPIV3Schema": {
+            "type": "object",
+            "description": description,
+            "required": ["spec"],
+            "properties": {"apiVersion": {"type": "string"}, "kind": {"type": "string"}, "metadata": {"type": "object"}, "spec": spec},
+        }},
+    });
+    if let Some(status) = status {
+        version["subresources"] = json!({"status": {}});
+        version["schema"]["openAPIV3Schema"]["properties"]["status"] = json!({"type": "object", "properties": status});
+    }
+    json!({
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": format!("{}.{}", kind.plural(), kind.group()), "labels": labels},
+        "spec": {
+            "group": kind.group(),
+            "scope": "Namespaced",
+            "names": {"kind": kind.name(), "plural": kind.plural(), "singular": kind.name().to_lowercase(), "categories": ["chancery"]},
+            "versions": [version],
+        },
+    })
+}
+
+/// Leaves out what an API server refuses or does not need. Nothing is nullable, so a `null` is pruned.
+fn structural(schema: &mut Schema) {
+    let Some(fields) = schema.as_object_mut() else { return };
+    if fields.get("format").is_some_and(|format| format == "uint32") {
+        fields.entry("maximum").or_insert(u32::MAX.into());
+    }
+    fields.retain(|keyword, value| match keyword.as_str() {
+        "nullable" | "title" | "format" => false,
+        "additionalProperties" => value.is_object(),
+        "default" => !value.is_null() && *value != json!([]) && *value != json!({}),
+        _ => true,
+    });
+    if let Some(Value::Array(choices)) = fields.get_mut("enum") {
+        choices.retain(|choice| !choice.is_null());
+    }
+    if let Some(Value::String(description)) = fields.get_mut("description") {
+        *description = description.replace('\n', " ");
+    }
+}
+
+fn conditions() -> Value {
+    let text = json!({"type": "string"});
+    json!({
+        "type": "array",
+        "x-kubernetes-list-type": "map",
+        "x-kubernetes-list-map-keys": ["type"],
+        "items": {"type": "object", "required": ["type", "status"], "properties": {
+            "type": text, "status": text, "reason": text, "message": text,
+            "lastTransitionTime": {"type": "string", "format": "date-time"},
+            "observedGeneration": {"type": "integer", "format": "int64"},
+        }},
+    })
+}
+
+fn ancestors() -> Value {
+    let text = json!({"type": "string"});
+    json!({"type": "array", "maxItems": 16, "items": {"type": "object", "properties": {
+        "ancestorRef": {"type": "object", "properties": {
+            "group": text, "kind": text, "namespace": text, "name": text, "sectionName": text, "port": {"type": "integer"},
+        }},
+        "controllerName": text,
+        "conditions": conditions(),
+    }}})
+}
+
+/// Adds a CEL validation rule to a schema.
+pub struct Rule {
+    expression: Cow<'static, str>,
+    message: Cow<'static, str>,
+}
+
+pub const fn rule(expression: &'static str, message: &'static str) -> Rule {
+    Rule { expression: Cow::Borrowed(expression), message: Cow::Borrowed(message) }
+}
+
+pub fn exactly_one(fields: &[&str]) -> Rule {
+    let terms: Vec<String> = fields.iter().map(|field| format!("(has(self.{field}) ? 1 : 0)")).collect();
+    let expression = format!("{} == 1", terms.join(" + ")).into();
+    Rule { expression, message: format!("needs exactly one of {}", fields.join(", ")).into() }
+}
+
+pub fn route_targets() -> Rule {
+    rule(
+        "self.all(t, t.group == 'gateway.networking.k8s.io' && t.kind in ['Gateway', 'ListenerSet', 'HTTPRoute', 'GRPCRoute'])",
+        "each target must be a Gateway, ListenerSet, HTTPRoute or GRPCRoute of the group gateway.networking.k8s.io",
+    )
+}
+
+pub fn listener_targets() -> Rule {
+    rule(
+        "self.all(t, t.group == 'gateway.networking.k8s.io' && t.kind in ['Gateway', 'ListenerSet'])",
+        "each target must be a Gateway or ListenerSet of the group gateway.networking.k8s.io",
+    )
+}
+
+pub fn backend_targets() -> Rule {
+    rule(
+        "self.all(t, t.group == '' && t.kind == 'Service' || t.group == 'chancery.dev' && t.kind == 'Backend')",
+        "each target must be a Service of the group \"\" or a Backend of the group chancery.dev",
+    )
+}
+
+impl Transform for Rule {
+    fn transform(&mut self, schema: &mut Schema) {
+        if let Value::Array(rules) = schema.ensure_object().entry("x-kubernetes-validations").or_insert(json!([])) {
+            rules.push(json!({"rule": self.expression, "message": self.message}));
+        }
+    }
+}
+
+/// The schema of a field whose type is Kubernetes' own, which checks it when we apply it.
+#[derive(JsonSchema)]
+#[schemars(extend("x-kubernetes-preserve-unknown-fields" = true))]
+pub struct KubernetesObject {}
+
+pub struct IntOrPercent;
+
+impl JsonSchema for IntOrPercent {
+    fn schema_name() -> Cow<'static, str> {
+        "IntOrPercent".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({"x-kubernetes-int-or-string": true, "pattern": "^[0-9]{1,3}%$"})
+    }
+}

@@ -1,0 +1,122 @@
+//! The filters of HTTPRoute and GRPCRoute.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::reference::{BackendRef, ObjectRef};
+
+#[derive(PartialEq, Deserialize)]
+#[serde(tag = "type", rename_all_fields = "camelCase")]
+pub enum Filter {
+    RequestHeaderModifier {
+        request_header_modifier: HeaderModifier,
+    },
+    ResponseHeaderModifier {
+        response_header_modifier: HeaderModifier,
+    },
+    RequestRedirect {
+        request_redirect: Redirect,
+    },
+    #[serde(rename = "URLRewrite")]
+    UrlRewrite {
+        url_rewrite: Rewrite,
+    },
+    RequestMirror {
+        request_mirror: Mirror,
+    },
+    #[serde(rename = "CORS")]
+    Cors {
+        cors: Cors,
+    },
+    ExtensionRef {
+        extension_ref: ObjectRef,
+    },
+    /// `ExternalAuth`, and whatever later versions add.
+    #[serde(other)]
+    Unsupported,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct HeaderModifier {
+    pub set: Vec<Header>,
+    pub add: Vec<Header>,
+    pub remove: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+pub struct Header {
+    pub name: String,
+    pub value: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Redirect {
+    pub scheme: Option<String>,
+    pub hostname: Option<String>,
+    pub port: Option<u16>,
+    pub path: Option<PathModifier>,
+    /// 302 unless given.
+    pub status_code: Option<u16>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+pub struct Rewrite {
+    pub hostname: Option<String>,
+    pub path: Option<PathModifier>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(tag = "type")]
+pub enum PathModifier {
+    ReplaceFullPath {
+        #[serde(rename = "replaceFullPath")]
+        path: String,
+    },
+    ReplacePrefixMatch {
+        #[serde(rename = "replacePrefixMatch")]
+        prefix: String,
+    },
+}
+
+#[derive(PartialEq, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Mirror {
+    pub backend_ref: BackendRef,
+    pub percent: Option<u32>,
+    pub fraction: Option<Fraction>,
+}
+
+#[derive(PartialEq, Deserialize)]
+pub struct Fraction {
+    pub numerator: u32,
+    pub denominator: Option<u32>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Cors {
+    /// The origins whose pages may call, such as `https://app.example.com`. `*` stands for any leading labels of a
+    /// host, or alone for any origin.
+    #[serde(default)]
+    #[schemars(length(max = 64), inner(length(min = 1, max = 253)))]
+    pub allow_origins: Vec<String>,
+    /// Whether browsers may send cookies and other credentials.
+    #[serde(default)]
+    pub allow_credentials: bool,
+    #[serde(default)]
+    #[schemars(skip)]
+    pub allow_methods: Vec<String>,
+    /// Request headers that pages may set, besides those of gRPC-Web itself.
+    #[serde(default)]
+    #[schemars(length(max = 64))]
+    pub allow_headers: Vec<String>,
+    /// Response headers that pages may read, besides those of gRPC-Web itself.
+    #[serde(default)]
+    #[schemars(length(max = 64))]
+    pub expose_headers: Vec<String>,
+    /// For how many seconds browsers may keep the answer to a preflight; 5 unless given.
+    #[schemars(range(min = 1))]
+    pub max_age: Option<u32>,
+}

@@ -1,0 +1,115 @@
+//! The kinds that we read, and how an object is named.
+
+use std::{fmt, sync::Arc};
+
+pub const GATEWAY_GROUP: &str = "gateway.networking.k8s.io";
+pub const CHANCERY_GROUP: &str = "chancery.dev";
+
+/// Identifies an object. Prints as `Kind namespace/name`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Key {
+    pub kind: Kind,
+    pub name: Name,
+}
+
+/// Prints as `namespace/name`. The namespace of a cluster-scoped object is empty.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Name {
+    pub namespace: Arc<str>,
+    pub name: Arc<str>,
+}
+
+macro_rules! kinds {
+    ($($variant:ident $name:literal $plural:literal $group:expr, $versions:expr;)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub enum Kind { $($variant),* }
+
+        impl Kind {
+            pub const ALL: &[Self] = &[$(Self::$variant),*];
+
+            pub fn name(self) -> &'static str {
+                match self { $(Self::$variant => $name),* }
+            }
+
+            pub fn plural(self) -> &'static str {
+                match self { $(Self::$variant => $plural),* }
+            }
+
+            pub fn group(self) -> &'static str {
+                match self { $(Self::$variant => $group),* }
+            }
+
+            /// The versions that we read, the preferred one first.
+            pub fn versions(self) -> &'static [&'static str] {
+                match self { $(Self::$variant => &$versions),* }
+            }
+        }
+    };
+}
+
+kinds! {
+    GatewayClass      "GatewayClass"      "gatewayclasses"     GATEWAY_GROUP, ["v1", "v1beta1"];
+    Gateway           "Gateway"           "gateways"           GATEWAY_GROUP, ["v1", "v1beta1"];
+    ListenerSet       "ListenerSet"       "listenersets"       GATEWAY_GROUP, ["v1"];
+    GrpcRoute         "GRPCRoute"         "grpcroutes"         GATEWAY_GROUP, ["v1"];
+    HttpRoute         "HTTPRoute"         "httproutes"         GATEWAY_GROUP, ["v1", "v1beta1"];
+    TlsRoute          "TLSRoute"          "tlsroutes"          GATEWAY_GROUP, ["v1", "v1alpha3", "v1alpha2"];
+    TcpRoute          "TCPRoute"          "tcproutes"          GATEWAY_GROUP, ["v1", "v1alpha2"];
+    UdpRoute          "UDPRoute"          "udproutes"          GATEWAY_GROUP, ["v1", "v1alpha2"];
+    ReferenceGrant    "ReferenceGrant"    "referencegrants"    GATEWAY_GROUP, ["v1", "v1beta1"];
+    BackendTlsPolicy  "BackendTLSPolicy"  "backendtlspolicies" GATEWAY_GROUP, ["v1", "v1alpha3"];
+    Namespace         "Namespace"         "namespaces"         "", ["v1"];
+    Service           "Service"           "services"           "", ["v1"];
+    Secret            "Secret"            "secrets"            "", ["v1"];
+    ConfigMap         "ConfigMap"         "configmaps"         "", ["v1"];
+    EndpointSlice     "EndpointSlice"     "endpointslices"     "discovery.k8s.io", ["v1"];
+    Backend           "Backend"           "backends"           CHANCERY_GROUP, ["v1alpha1"];
+    AuthPolicy        "AuthPolicy"        "authpolicies"       CHANCERY_GROUP, ["v1alpha1"];
+    TrafficPolicy     "TrafficPolicy"     "trafficpolicies"    CHANCERY_GROUP, ["v1alpha1"];
+    BackendPolicy     "BackendPolicy"     "backendpolicies"    CHANCERY_GROUP, ["v1alpha1"];
+    ListenerPolicy    "ListenerPolicy"    "listenerpolicies"   CHANCERY_GROUP, ["v1alpha1"];
+    GatewayParameters "GatewayParameters" "gatewayparameters"  CHANCERY_GROUP, ["v1alpha1"];
+}
+
+impl Kind {
+    pub fn find(group: &str, name: &str) -> Option<Self> {
+        Self::ALL.iter().copied().find(|kind| kind.name() == name && kind.group() == group)
+    }
+
+    pub fn namespaced(self) -> bool {
+        !matches!(self, Self::GatewayClass | Self::Namespace)
+    }
+
+    pub fn key(self, name: &Name) -> Key {
+        Key { kind: self, name: name.clone() }
+    }
+}
+
+impl Name {
+    pub fn new(namespace: impl Into<Arc<str>>, name: impl Into<Arc<str>>) -> Self {
+        Self { namespace: namespace.into(), name: name.into() }
+    }
+
+    /// The name that a reference written in this object means.
+    pub fn refer(&self, namespace: Option<&str>, name: &str) -> Self {
+        Self::new(namespace.map_or_else(|| self.namespace.clone(), Arc::from), name)
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+impl fmt::Display for Name {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.namespace.is_empty() { f.write_str(&self.name) } else { write!(f, "{}/{}", self.namespace, self.name) }
+    }
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.kind, self.name)
+    }
+}

@@ -1,0 +1,140 @@
+//! An object of any kind, read from JSON, and the changes that sources send.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use jiff::Timestamp;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::{
+    Key, Kind, Name, ProxyState,
+    auth::AuthPolicy,
+    backend::{Backend, BackendTlsPolicy},
+    backend_policy::BackendPolicy,
+    core::{Data, EndpointSlice, Namespace, Service},
+    gateway::{Gateway, GatewayClass, ListenerSet},
+    listener_policy::ListenerPolicy,
+    parameters::GatewayParameters,
+    reference::ReferenceGrant,
+    route::Route,
+    traffic::TrafficPolicy,
+};
+
+#[derive(Clone, PartialEq)]
+pub enum Change {
+    Put(Object),
+    Delete(Key),
+    /// What a Gateway's proxies in the cluster are doing, or that it has none.
+    Proxies(Name, Option<ProxyState>),
+    /// The distinct bundle versions of the installed Gateway API CRDs, such as `v1.7.0`; empty for a CRD without one.
+    CrdVersions(Vec<String>),
+    /// Why proxies reject configuration, for each object at fault, named as it prints. Replaces the last such list.
+    Rejections(BTreeMap<Arc<str>, String>),
+}
+
+#[derive(PartialEq)]
+pub struct Manifest<S> {
+    pub key: Key,
+    pub uid: Box<str>,
+    pub generation: Option<i64>,
+    pub created: Option<Timestamp>,
+    pub spec: S,
+    /// Why the object could not be read. Its `spec` then says no more than what it attaches to.
+    pub unreadable: Option<Box<str>>,
+}
+
+/// Orders rivals as Gateway API does: the oldest first, then by name.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Age {
+    pub created: Option<Timestamp>,
+    pub name: Name,
+}
+
+macro_rules! objects {
+    ($($variant:ident($spec:ty) for $kinds:pat => $body:expr;)*) => {
+        #[derive(Clone, PartialEq)]
+        pub enum Object { $($variant(Arc<Manifest<$spec>>)),* }
+
+        impl Object {
+            /// Cannot fail: an object that does not fit its type is kept, marked as unreadable.
+            pub fn parse(kind: Kind, json: Value) -> Self {
+                use Kind::*;
+                match kind { $($kinds => Self::$variant(Arc::new(Manifest::parse(kind, json, $body)))),* }
+            }
+
+            pub fn key(&self) -> &Key {
+                match self { $(Self::$variant(manifest) => &manifest.key),* }
+            }
+        }
+    };
+}
+
+objects! {
+    GatewayClass(GatewayClass) for GatewayClass => spec;
+    Gateway(Gateway) for Gateway => spec;
+    ListenerSet(ListenerSet) for ListenerSet => spec;
+    Route(Route) for HttpRoute | GrpcRoute | TlsRoute | TcpRoute | UdpRoute => spec;
+    ReferenceGrant(ReferenceGrant) for ReferenceGrant => spec;
+    BackendTlsPolicy(BackendTlsPolicy) for BackendTlsPolicy => spec;
+    Namespace(Namespace) for Namespace => whole;
+    Service(Service) for Service => spec;
+    Data(Data) for Secret | ConfigMap => whole;
+    EndpointSlice(EndpointSlice) for EndpointSlice => whole;
+    Backend(Backend) for Backend => spec;
+    AuthPolicy(AuthPolicy) for AuthPolicy => spec;
+    TrafficPolicy(TrafficPolicy) for TrafficPolicy => spec;
+    BackendPolicy(BackendPolicy) for BackendPolicy => spec;
+    ListenerPolicy(ListenerPolicy) for ListenerPolicy => spec;
+    GatewayParameters(GatewayParameters) for GatewayParameters => spec;
+}
+
+fn spec(json: &Value) -> &Value {
+    &json["spec"]
+}
+
+fn whole(json: &Value) -> &Value {
+    json
+}
+
+/// The fields that say whose an object is. They are salvaged from an unreadable one, so that it gets a status and,
+/// if it is an AuthPolicy, closes its targets.
+const ATTACHMENT_FIELDS: [&str; 5] = ["controllerName", "gatewayClassName", "parentRef", "parentRefs", "targetRefs"];
+
+impl<S: DeserializeOwned + Default> Manifest<S> {
+    fn parse(kind: Kind, mut json: Value, body: fn(&Value) -> &Value) -> Self {
+        // Items of a list from the API server carry no kind.
+        if let Some(fields) = json.as_object_mut() {
+            fields.insert("kind".into(), kind.name().into());
+        }
+        let (metadata, body) = (&json["metadata"], body(&json));
+        let text = |field: &str| metadata[field].as_str().filter(|text| !text.is_empty());
+        let namespace = if kind.namespaced() { text("namespace").unwrap_or("default") } else { "" };
+        let (spec, unreadable) = match serde_path_to_error::deserialize::<_, Option<S>>(body) {
+            Ok(spec) => (spec.unwrap_or_default(), None),
+            // Serde's message quotes the value.
+            Err(error) if kind == Kind::Secret => (S::default(), Some(format!("{} is malformed", error.path()).into())),
+            Err(error) => {
+                let fields = ATTACHMENT_FIELDS.into_iter().filter_map(|field| Some((field, body.get(field)?.clone())));
+                (serde_json::from_value(fields.collect()).unwrap_or_default(), Some(error.to_string().into()))
+            }
+        };
+        Self {
+            key: Key { kind, name: Name::new(namespace, text("name").unwrap_or_default()) },
+            uid: text("uid").unwrap_or_default().into(),
+            generation: metadata["generation"].as_i64(),
+            created: text("creationTimestamp").and_then(|time| time.parse().ok()),
+            spec,
+            unreadable,
+        }
+    }
+}
+
+impl<S> Manifest<S> {
+    pub fn name(&self) -> &Name {
+        &self.key.name
+    }
+
+    pub fn age(&self) -> Age {
+        Age { created: self.created, name: self.name().clone() }
+    }
+}

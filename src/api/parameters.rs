@@ -1,0 +1,128 @@
+//! GatewayParameters.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::{
+    api::core::v1::{Affinity, ResourceRequirements, Toleration, TopologySpreadConstraint},
+    apimachinery::pkg::util::intstr::IntOrString,
+};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{
+    Duration,
+    crd::{IntOrPercent, KubernetesObject, exactly_one},
+};
+
+/// How a Gateway's proxies are deployed in a cluster. A GatewayClass or a Gateway names it in its `parametersRef`, and
+/// each top-level field of the Gateway's replaces the class's.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct GatewayParameters {
+    /// How many proxies run. Leave it out to let an autoscaler decide.
+    #[schemars(range(min = 0))]
+    pub replicas: Option<i32>,
+    /// The Envoy image. Only a class's parameters may set it.
+    pub image: Option<String>,
+    /// As on a container.
+    #[schemars(with = "Option<KubernetesObject>")]
+    pub resources: Option<ResourceRequirements>,
+    /// The Service in front of the proxies.
+    pub service: Option<ServiceParameters>,
+    /// Where the proxies run.
+    pub scheduling: Option<Scheduling>,
+    /// How long a stopping proxy, or a changed listener, lets open connections finish.
+    pub drain_time: Option<Duration>,
+    /// A PodDisruptionBudget for the proxies.
+    pub disruption_budget: Option<DisruptionBudget>,
+    /// You run the Envoys yourself, and Chancery deploys nothing.
+    pub unmanaged: Option<Unmanaged>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ServiceParameters {
+    /// As on a Service; the controller's default unless given.
+    #[schemars(extend("enum" = ["LoadBalancer", "NodePort", "ClusterIP"]))]
+    pub r#type: Option<String>,
+    /// As on a Service.
+    pub load_balancer_class: Option<String>,
+    /// As on a Service.
+    #[schemars(extend("enum" = ["Cluster", "Local"]))]
+    pub external_traffic_policy: Option<String>,
+    /// For the Service alone.
+    pub annotations: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Scheduling {
+    /// As on a pod.
+    pub node_selector: Option<BTreeMap<String, String>>,
+    /// As on a pod.
+    #[schemars(with = "Option<KubernetesObject>")]
+    pub affinity: Option<Affinity>,
+    /// As on a pod.
+    #[schemars(with = "Option<Vec<KubernetesObject>>")]
+    pub topology_spread_constraints: Option<Vec<TopologySpreadConstraint>>,
+    /// As on a pod. Only a class's parameters may set them.
+    #[schemars(with = "Option<Vec<KubernetesObject>>")]
+    pub tolerations: Option<Vec<Toleration>>,
+    /// As on a pod. Only a class's parameters may set it.
+    pub priority_class_name: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(transform = exactly_one(&["minAvailable", "maxUnavailable"]))]
+pub struct DisruptionBudget {
+    /// A number of proxies, or a percentage.
+    #[schemars(with = "Option<IntOrPercent>")]
+    pub min_available: Option<IntOrString>,
+    /// A number of proxies, or a percentage.
+    #[schemars(with = "Option<IntOrPercent>")]
+    pub max_unavailable: Option<IntOrString>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Unmanaged {
+    /// The service account, in the Gateway's namespace, whose pods may connect as its proxies.
+    pub service_account_name: String,
+    /// The Service, in the Gateway's namespace, whose address the Gateway reports.
+    pub service_name: String,
+}
+
+impl GatewayParameters {
+    /// A field that would let a Gateway's owner run what they like or where they may not, as a JSON pointer.
+    pub fn privileged_field(&self) -> Option<&'static str> {
+        let scheduling = self.scheduling.as_ref();
+        [
+            ("/spec/image", self.image.is_some()),
+            ("/spec/scheduling/tolerations", scheduling.is_some_and(|own| own.tolerations.is_some())),
+            ("/spec/scheduling/priorityClassName", scheduling.is_some_and(|own| own.priority_class_name.is_some())),
+        ]
+        .into_iter()
+        .find_map(|(field, is_set)| is_set.then_some(field))
+    }
+
+    /// A Gateway's parameters, with its class's for whatever they leave out or may not set.
+    pub fn or(self, class: Self) -> Self {
+        let scheduling = match (self.scheduling, class.scheduling) {
+            (Some(own), Some(Scheduling { tolerations, priority_class_name, .. })) => {
+                Some(Scheduling { tolerations, priority_class_name, ..own })
+            }
+            (own, class) => own.or(class),
+        };
+        Self {
+            replicas: self.replicas.or(class.replicas),
+            image: class.image,
+            resources: self.resources.or(class.resources),
+            service: self.service.or(class.service),
+            scheduling,
+            drain_time: self.drain_time.or(class.drain_time),
+            disruption_budget: self.disruption_budget.or(class.disruption_budget),
+            unmanaged: self.unmanaged.or(class.unmanaged),
+        }
+    }
+}

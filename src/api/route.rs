@@ -1,0 +1,94 @@
+//! All five kinds of route, as one type: each kind's schema admits its own part of it.
+//!
+//! Lists are boxed slices, since there are many routes and most of their lists are empty.
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{
+    Duration,
+    filter::Filter,
+    reference::{BackendRef, ParentRef},
+};
+
+#[derive(Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Route {
+    pub parent_refs: Box<[ParentRef]>,
+    pub hostnames: Box<[Box<str>]>,
+    pub rules: Box<[Rule]>,
+    pub use_default_gateways: Option<Box<str>>,
+}
+
+#[derive(Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Rule {
+    pub name: Option<Box<str>>,
+    pub matches: Box<[Match]>,
+    pub filters: Box<[Filter]>,
+    pub backend_refs: Box<[WeightedBackendRef]>,
+    pub timeouts: Timeouts,
+    pub retry: Option<Retry>,
+    /// Not implemented: read only to be refused.
+    pub session_persistence: Option<Box<Value>>,
+}
+
+#[derive(Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Match {
+    pub path: Option<PathMatch>,
+    pub method: Option<MethodMatch>,
+    pub headers: Box<[ValueMatch]>,
+    pub query_params: Box<[ValueMatch]>,
+}
+
+#[derive(PartialEq, Deserialize)]
+pub struct PathMatch {
+    pub r#type: Option<MatchType>,
+    pub value: Option<Box<str>>,
+}
+
+#[derive(PartialEq, Deserialize)]
+#[serde(untagged)]
+pub enum MethodMatch {
+    Http(Box<str>),
+    Grpc { r#type: Option<MatchType>, service: Option<Box<str>>, method: Option<Box<str>> },
+}
+
+#[derive(PartialEq, Deserialize)]
+pub struct ValueMatch {
+    pub r#type: Option<MatchType>,
+    pub name: Box<str>,
+    pub value: Box<str>,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+pub enum MatchType {
+    Exact,
+    PathPrefix,
+    RegularExpression,
+}
+
+#[derive(PartialEq, Deserialize)]
+pub struct WeightedBackendRef {
+    #[serde(flatten)]
+    pub backend: BackendRef,
+    pub weight: Option<u32>,
+    #[serde(default)]
+    pub filters: Box<[Filter]>,
+}
+
+#[derive(Default, PartialEq, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Timeouts {
+    pub request: Option<Duration>,
+    pub backend_request: Option<Duration>,
+}
+
+#[derive(Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct Retry {
+    pub attempts: Option<u64>,
+    pub backoff: Option<Duration>,
+    pub codes: Vec<u16>,
+}

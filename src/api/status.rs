@@ -1,0 +1,150 @@
+//! What we have to say about an object: its status for the cluster, and its problems for `check`.
+
+use std::{borrow::Cow, sync::Arc};
+
+use serde::Serialize;
+
+use super::reference::ParentRef;
+
+#[derive(Debug, Default, PartialEq, Serialize)]
+pub struct Report {
+    /// None for an object that is not ours, or whose kind has no status of ours.
+    pub status: Option<Status>,
+    pub problems: Vec<Problem>,
+}
+
+/// Our own part of an object's `status`, without transition times.
+#[derive(Debug, PartialEq, Serialize)]
+#[serde(untagged, rename_all_fields = "camelCase")]
+pub enum Status {
+    GatewayClass {
+        conditions: Vec<Condition>,
+        supported_features: Vec<Feature>,
+    },
+    Gateway {
+        addresses: Vec<StatusAddress>,
+        conditions: Vec<Condition>,
+        listeners: Vec<ListenerStatus>,
+        attached_listener_sets: usize,
+    },
+    ListenerSet {
+        conditions: Vec<Condition>,
+        listeners: Vec<ListenerStatus>,
+    },
+    Route {
+        parents: Vec<ParentStatus>,
+    },
+    Policy {
+        ancestors: Vec<AncestorStatus>,
+    },
+    Backend {
+        conditions: Vec<Condition>,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Condition {
+    pub r#type: &'static str,
+    /// `True`, `False` or `Unknown`.
+    pub status: &'static str,
+    pub reason: &'static str,
+    pub message: Cow<'static, str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
+}
+
+/// Every condition type that we ever write. A status writer drops these when they no longer apply, and keeps the rest.
+pub const CONDITION_TYPES: [&str; 9] = [
+    "Accepted",
+    "Conflicted",
+    "InsecureFrontendValidationMode",
+    "OverlappingTLSConfig",
+    "Overridden",
+    "PartiallyInvalid",
+    "Programmed",
+    "ResolvedRefs",
+    "SupportedVersion",
+];
+
+#[derive(Debug, PartialEq, Serialize)]
+pub struct Feature {
+    pub name: &'static str,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct StatusAddress {
+    /// `IPAddress` or `Hostname`.
+    pub r#type: &'static str,
+    pub value: String,
+}
+
+#[derive(Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ListenerStatus {
+    pub name: Arc<str>,
+    pub supported_kinds: Vec<GroupKind>,
+    pub attached_routes: usize,
+    pub conditions: Vec<Condition>,
+}
+
+#[derive(Debug, PartialEq, Serialize)]
+pub struct GroupKind {
+    pub group: &'static str,
+    pub kind: &'static str,
+}
+
+#[derive(Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ParentStatus {
+    pub parent_ref: ParentRef,
+    pub controller_name: Arc<str>,
+    pub conditions: Vec<Condition>,
+}
+
+#[derive(Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct AncestorStatus {
+    pub ancestor_ref: ParentRef,
+    pub controller_name: Arc<str>,
+    pub conditions: Vec<Condition>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Problem {
+    pub severity: Severity,
+    /// The reason of the condition that it leads to.
+    pub reason: &'static str,
+    /// The field at fault, as a JSON pointer into the object. The field itself may be absent.
+    pub pointer: Box<str>,
+    pub message: Box<str>,
+    pub remedy: Box<str>,
+    /// Whether all that is wrong is that another object is absent, which may be kept elsewhere.
+    pub missing: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    Warning,
+    Error,
+}
+
+impl Problem {
+    pub fn new(reason: &'static str, pointer: &str, message: impl Into<Box<str>>, remedy: impl Into<Box<str>>) -> Self {
+        let (message, remedy) = (message.into(), remedy.into());
+        Self { severity: Severity::Error, reason, pointer: pointer.into(), message, remedy, missing: false }
+    }
+
+    pub fn missing(self) -> Self {
+        Self { missing: true, ..self }
+    }
+
+    pub fn warning(self) -> Self {
+        Self { severity: Severity::Warning, ..self }
+    }
+
+    pub fn because(self, reason: &'static str) -> Self {
+        Self { reason, ..self }
+    }
+}

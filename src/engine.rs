@@ -1,0 +1,105 @@
+//! The thread that owns the translator: batches of changes in, one snapshot out for each.
+//!
+//! There is no debounce. Idle, it handles a change at once; busy, it takes all that came meanwhile as one batch.
+
+use std::{
+    sync::{Arc, mpsc},
+    thread,
+    time::{Duration, Instant},
+};
+
+use dashmap::DashMap;
+use tokio::sync::watch;
+
+use crate::{
+    api::{Change, Key, Report},
+    snapshot::Snapshot,
+    translate::{Settings, Translator, Update},
+};
+
+/// How often, at most, a source is told to let go of Secrets and ConfigMaps that nothing uses any more.
+const SWEEP_INTERVAL: Duration = Duration::from_secs(30);
+
+#[derive(Clone)]
+pub struct Engine {
+    /// The first batch must be the source's complete state, since it is served at once.
+    pub changes: mpsc::Sender<Vec<Change>>,
+    /// `None` until the first batch is translated. Closes if the thread dies, and the process should then end.
+    pub snapshots: watch::Receiver<Option<Snapshot>>,
+    pub reports: Arc<DashMap<Key, Arc<Report>>>,
+}
+
+/// What a source does besides sending changes. All of it runs on the engine's thread.
+pub trait Source: Send + 'static {
+    /// Gets those of these Secrets and ConfigMaps that exist and were not sent yet, and follows all of them from now on.
+    /// Nothing is published meanwhile.
+    fn fetch(&mut self, _keys: Vec<Key>) -> Vec<Change> {
+        Vec::new()
+    }
+
+    /// Stops following the Secrets and ConfigMaps that are not in use, and returns their deletions.
+    fn release(&mut self, _is_used: &dyn Fn(&Key) -> bool) -> Vec<Change> {
+        Vec::new()
+    }
+
+    /// Takes the outcome of a batch, whose snapshot is being served by now.
+    fn published(&mut self, _update: Update) {}
+}
+
+/// A source that only sends changes.
+impl Source for () {}
+
+impl Engine {
+    pub fn start(settings: Settings, mut source: impl Source) -> std::io::Result<Self> {
+        let (changes, batches) = mpsc::channel::<Vec<Change>>();
+        let (publisher, snapshots) = watch::channel(None);
+        let reports = Arc::new(DashMap::new());
+        let engine = Self { changes, snapshots, reports: reports.clone() };
+        thread::Builder::new().name("translator".into()).spawn(move || {
+            let mut translator = Translator::new(settings);
+            let mut swept = Instant::now();
+            while let Ok(mut batch) = batches.recv() {
+                let started = Instant::now();
+                batch.extend(batches.try_iter().flatten());
+                let changes = batch.len();
+                settle(&mut translator, &mut source, batch);
+                let update = translator.take_update();
+                record(&reports, &update);
+                let snapshot = Some(translator.snapshot().clone());
+                publisher.send_if_modified(|served| std::mem::replace(served, snapshot) != *served);
+                tracing::debug!(changes, elapsed = ?started.elapsed(), "translated");
+                source.published(update);
+                if swept.elapsed() > SWEEP_INTERVAL {
+                    swept = Instant::now();
+                    let unused = source.release(&|key| translator.uses(key));
+                    translator.apply(unused);
+                }
+            }
+        })?;
+        Ok(engine)
+    }
+}
+
+/// Translates a batch together with all that it turns out to need.
+fn settle(translator: &mut Translator, source: &mut impl Source, mut batch: Vec<Change>) {
+    loop {
+        batch = source.fetch(translator.apply(batch));
+        if batch.is_empty() {
+            return;
+        }
+    }
+}
+
+fn record(reports: &DashMap<Key, Arc<Report>>, update: &Update) {
+    for (key, report) in &update.reports {
+        let Some(report) = report else {
+            reports.remove(key);
+            continue;
+        };
+        let previous = reports.insert(key.clone(), report.clone());
+        let is_new = |problem: &_| previous.as_ref().is_none_or(|previous| !previous.problems.contains(problem));
+        for problem in report.problems.iter().filter(|problem| is_new(problem)) {
+            tracing::warn!(object = %key, field = problem.pointer, remedy = problem.remedy, "{}", problem.message);
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! Where traffic goes: clusters and their endpoints.
+
+use std::{net::SocketAddr, sync::Arc};
+
+use serde::{Serialize, Serializer};
+
+use super::{BackendSettings, Origins, Secret, SubjectAltName, digest};
+use crate::api::Key;
+
+/// Identifies a cluster. Every rule with an equal one shares it.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Upstream {
+    Backend {
+        backend: BackendPort,
+        protocol: Protocol,
+        tls: bool,
+    },
+    /// A host that serves JWT keys.
+    Remote {
+        host: Arc<str>,
+        port: u16,
+        tls: Option<Authorities>,
+    },
+    /// All backends of a UDP listener, by weight. The share of one that is invalid is dropped.
+    Udp {
+        port: u16,
+        backends: Arc<[(u32, Option<BackendPort>)]>,
+    },
+}
+
+/// A Service and one of its ports, or a Backend.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct BackendPort {
+    pub key: Key,
+    pub port: Option<u16>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Protocol {
+    Http1,
+    Http2,
+    Tcp,
+    Udp,
+}
+
+#[derive(PartialEq)]
+pub struct Cluster {
+    pub name: Arc<str>,
+    pub protocol: Protocol,
+    pub discovery: Discovery,
+    pub tls: Option<ClientTls>,
+    pub settings: BackendSettings,
+    /// The `Host` of a probe that names none.
+    pub authority: String,
+    pub origins: Origins,
+}
+
+#[derive(PartialEq)]
+pub enum Discovery {
+    /// The endpoints are an [`Assignment`] of the same name.
+    Assigned,
+    /// The proxy resolves these hosts, some of which may be addresses.
+    Dns(Vec<Group<(Box<str>, u16)>>),
+}
+
+#[derive(PartialEq)]
+pub struct Assignment {
+    pub name: Arc<str>,
+    pub groups: Vec<Group<SocketAddr>>,
+    pub origins: Origins,
+}
+
+/// Endpoints that share a weight. Only a UDP cluster has more than one group, and drops the share of an empty one.
+#[derive(PartialEq)]
+pub struct Group<E> {
+    pub weight: u32,
+    pub endpoints: Vec<E>,
+}
+
+#[derive(Clone, PartialEq)]
+pub struct ClientTls {
+    /// Sent as SNI unless it is an address, and what the certificate must be for unless there are `names`.
+    pub hostname: String,
+    pub names: Vec<SubjectAltName>,
+    pub authorities: Authorities,
+    pub certificate: Option<Arc<Secret>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Authorities {
+    /// The roots of the proxy's own system.
+    System,
+    Pem(Arc<str>),
+}
+
+impl Upstream {
+    /// Such as `service/shop/web/80/http1`.
+    pub fn name(&self) -> Arc<str> {
+        match self {
+            Self::Backend { backend: BackendPort { key, port }, protocol, tls } => {
+                let port = port.map(|port| format!("/{port}")).unwrap_or_default();
+                format!("{}/{}{port}/{protocol:?}{}", key.kind, key.name, if *tls { "-tls" } else { "" }).to_lowercase()
+            }
+            Self::Remote { host, port, tls: None } => format!("jwks/{host}/{port}"),
+            Self::Remote { host, port, tls: Some(Authorities::System) } => format!("jwks/{host}/{port}/tls"),
+            Self::Remote { host, port, tls: Some(Authorities::Pem(pem)) } => {
+                format!("jwks/{host}/{port}/{}", digest(pem))
+            }
+            Self::Udp { port, .. } => format!("udp/{port}"),
+        }
+        .into()
+    }
+}
+
+impl Serialize for Upstream {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&self.name())
+    }
+}

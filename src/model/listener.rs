@@ -1,0 +1,142 @@
+//! A port, and what happens to the connections that reach it.
+//!
+//! Nothing here depends on an HTTPRoute, a GRPCRoute or their policies, so that those never drain a connection.
+
+use std::{net::IpAddr, sync::Arc};
+
+use ipnet::IpNet;
+
+use super::{AccessLog, Hostname, ListenerTimeouts, Origins, PathHandling, Port, TlsSettings, Transport, Upstream};
+
+#[derive(PartialEq)]
+pub struct Listener {
+    pub address: IpAddr,
+    pub port: Port,
+    pub proxy_protocol: bool,
+    pub serves: Serves,
+    pub origins: Origins,
+}
+
+#[derive(PartialEq)]
+pub enum Serves {
+    Plain(Box<Chain>),
+    /// Chosen by server name, which is distinct in each; never empty. A name that none has gets closed.
+    Tls(Vec<TlsChain>),
+    /// Without an upstream, datagrams are dropped.
+    Udp(Option<Upstream>),
+}
+
+#[derive(PartialEq)]
+pub struct TlsChain {
+    pub server_name: Hostname,
+    /// Without it, the bytes pass through.
+    pub terminate: Option<ServerTls>,
+    pub chain: Chain,
+}
+
+#[derive(PartialEq)]
+pub struct Chain {
+    pub handler: Handler,
+    pub settings: Arc<ListenerSettings>,
+}
+
+#[derive(Clone, PartialEq)]
+pub enum Handler {
+    /// Names a route table.
+    Http(Arc<str>),
+    /// Weights are above 0. The share of a backend without an upstream is closed, as is everything if there is none.
+    Tcp(Vec<(u32, Option<Upstream>)>),
+}
+
+#[derive(Clone, PartialEq)]
+pub struct ServerTls {
+    /// Never empty.
+    pub certificates: Vec<Arc<Secret>>,
+    pub clients: Option<ClientValidation>,
+}
+
+#[derive(Clone, PartialEq)]
+pub struct ClientValidation {
+    pub authorities: Arc<Secret>,
+    /// If not, a certificate is asked for, and the client admitted whatever it sends.
+    pub enforced: bool,
+}
+
+/// Served over SDS, so that its rotation changes nothing that refers to it.
+#[derive(PartialEq)]
+pub struct Secret {
+    pub name: Arc<str>,
+    pub content: SecretContent,
+    pub origins: Origins,
+}
+
+/// All in PEM.
+#[derive(PartialEq)]
+pub enum SecretContent {
+    Certificate { chain: String, key: String },
+    Authorities(Arc<str>),
+}
+
+#[derive(Default, PartialEq)]
+pub struct ListenerSettings {
+    pub access_log: AccessLog,
+    pub tls: TlsSettings,
+    pub trusted: TrustedProxies,
+    pub path: PathHandling,
+    pub timeouts: ListenerTimeouts,
+    pub tracing: Option<Tracing>,
+}
+
+/// Whose `X-Forwarded-For` gives the client's address.
+#[derive(Clone, Default, PartialEq)]
+pub enum TrustedProxies {
+    #[default]
+    None,
+    Hops(u32),
+    Ranges(Vec<IpNet>),
+}
+
+#[derive(Clone, PartialEq)]
+pub struct Tracing {
+    pub collector: Upstream,
+    pub sampling_percent: f64,
+    pub service_name: String,
+}
+
+impl Listener {
+    pub fn name(&self) -> Arc<str> {
+        let transport = if self.port.transport == Transport::Udp { "udp" } else { "tcp" };
+        format!("{transport}/{}", self.port.number).into()
+    }
+
+    fn chains(&self) -> Vec<&Chain> {
+        match &self.serves {
+            Serves::Plain(chain) => vec![chain],
+            Serves::Tls(chains) => chains.iter().map(|tls| &tls.chain).collect(),
+            Serves::Udp(_) => Vec::new(),
+        }
+    }
+
+    pub fn upstreams(&self) -> Vec<&Upstream> {
+        if let Serves::Udp(upstream) = &self.serves {
+            return upstream.iter().collect();
+        }
+        let mut upstreams = Vec::new();
+        for chain in self.chains() {
+            match &chain.handler {
+                Handler::Http(_) => upstreams.extend(chain.settings.tracing.as_ref().map(|tracing| &tracing.collector)),
+                Handler::Tcp(backends) => {
+                    upstreams.extend(backends.iter().filter_map(|(_, upstream)| upstream.as_ref()))
+                }
+            }
+        }
+        upstreams
+    }
+
+    pub fn secrets(&self) -> impl Iterator<Item = &Arc<Secret>> {
+        let chains = if let Serves::Tls(chains) = &self.serves { &chains[..] } else { &[] };
+        let terminations = chains.iter().filter_map(|chain| chain.terminate.as_ref());
+        terminations
+            .flat_map(|tls| tls.certificates.iter().chain(tls.clients.as_ref().map(|clients| &clients.authorities)))
+    }
+}

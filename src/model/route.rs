@@ -1,0 +1,144 @@
+//! Which requests a rule takes, and what it does with them.
+
+use std::sync::Arc;
+
+use super::{Auth, Bandwidth, Cors, HeaderModifier, Origins, Quantity, Redirect, Retry, Rewrite, Timeouts, Upstream};
+use crate::api::traffic;
+
+/// One match of one rule, as one listener serves it.
+#[derive(PartialEq)]
+pub struct Route {
+    pub matcher: Arc<Match>,
+    pub rule: Arc<Rule>,
+    pub policies: Arc<Policies>,
+    pub listener: Entry,
+}
+
+/// How a request came in.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Entry {
+    pub https: bool,
+    pub port: u16,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Match {
+    pub path: PathMatch,
+    pub method: Option<Box<str>>,
+    /// Names are distinct and in lower case. They may include `host`.
+    pub headers: Vec<(Box<str>, TextMatch)>,
+    pub query: Vec<(Box<str>, TextMatch)>,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum PathMatch {
+    Exact(Box<str>),
+    /// Whole segments. It has no trailing slash, and so is empty for every path.
+    Prefix(Box<str>),
+    /// RE2, over the whole path.
+    Regex(Box<str>),
+}
+
+#[derive(Debug, PartialEq)]
+pub enum TextMatch {
+    Exact(Box<str>),
+    /// RE2, over the whole value.
+    Regex(Box<str>),
+}
+
+#[derive(PartialEq)]
+pub struct Rule {
+    /// Such as `httproute/shop/web/0`, ending in the rule's name if it has one.
+    pub name: Arc<str>,
+    /// A GRPCRoute's rule matches only gRPC content types, and those of gRPC-Web where a policy allows that.
+    pub grpc: bool,
+    pub action: Action,
+    pub filters: Option<Box<Filters>>,
+    pub origin: Arc<str>,
+}
+
+#[derive(PartialEq)]
+pub enum Action {
+    /// Never empty, and every weight is above 0.
+    Forward(Vec<Backend>),
+    Redirect(Redirect),
+    /// 500, or status 14 for gRPC, with a message that any client may see.
+    Fail(&'static str),
+}
+
+#[derive(PartialEq)]
+pub struct Backend {
+    pub weight: u32,
+    pub target: Target,
+    /// These apply after the rule's own, and hold no mirrors and no CORS.
+    pub filters: Option<Box<Filters>>,
+}
+
+#[derive(PartialEq)]
+pub enum Target {
+    Upstream(Upstream),
+    Redirect(Box<Redirect>),
+    /// Its share of requests fails, as with [`Action::Fail`].
+    Invalid,
+}
+
+/// A prefix is replaced only on a route whose path match is a prefix.
+#[derive(Default, PartialEq)]
+pub struct Filters {
+    pub request_headers: HeaderModifier,
+    pub response_headers: HeaderModifier,
+    pub rewrite: Rewrite,
+    pub mirrors: Vec<Mirror>,
+    pub cors: Option<Cors>,
+}
+
+#[derive(PartialEq)]
+pub struct Mirror {
+    pub upstream: Upstream,
+    pub per_million: u32,
+}
+
+/// What is in force on a rule, from policies at every level and from the rule's own fields.
+#[derive(Default, PartialEq)]
+pub struct Policies {
+    pub auth: Auth,
+    pub rate_limits: Vec<Arc<RateLimit>>,
+    pub bandwidth: Option<Bandwidth>,
+    pub max_request_bytes: Option<Quantity>,
+    /// Its attempts are above 0.
+    pub retry: Option<Retry>,
+    pub timeouts: Timeouts,
+    pub grpc_web: Option<Box<Cors>>,
+    pub origins: Origins,
+}
+
+/// One limit of one policy. All routes under that policy share its buckets.
+#[derive(PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct RateLimit {
+    /// Changes with the rest.
+    pub id: Arc<str>,
+    pub limit: traffic::RateLimit,
+    pub origin: Arc<str>,
+}
+
+impl Route {
+    pub fn upstreams(&self) -> impl Iterator<Item = &Upstream> {
+        let backends = if let Action::Forward(backends) = &self.rule.action { &backends[..] } else { &[] };
+        let backends = backends.iter().filter_map(|backend| match &backend.target {
+            Target::Upstream(upstream) => Some(upstream),
+            Target::Redirect(_) | Target::Invalid => None,
+        });
+        let mirrors = self.rule.filters.iter().flat_map(|filters| &filters.mirrors).map(|mirror| &mirror.upstream);
+        backends.chain(mirrors).chain(self.policies.auth.external.as_ref().map(|external| &external.upstream))
+    }
+}
+
+impl Entry {
+    /// The port that a redirect's `Location` must show, or none where that is its scheme's own.
+    pub fn redirect_port(self, redirect: &Redirect) -> Option<u16> {
+        let https = redirect.scheme.as_deref().map_or(self.https, |scheme| scheme == "https");
+        let usual = if https { 443 } else { 80 };
+        let port = redirect.port.unwrap_or(if redirect.scheme.is_some() { usual } else { self.port });
+        (port != usual).then_some(port)
+    }
+}

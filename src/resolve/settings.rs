@@ -1,0 +1,20 @@
+//! What the operator decides for every Gateway.
+
+use std::{net::IpAddr, sync::Arc};
+
+#[derive(Clone)]
+pub struct Settings {
+    pub controller_name: Arc<str>,
+    /// Where the proxies listen.
+    pub bind_address: IpAddr,
+    /// Present in a cluster, where those who write objects are not trusted to aim a proxy anywhere.
+    pub tenants: Option<Tenants>,
+}
+
+#[derive(Clone, Default)]
+pub struct Tenants {
+    pub allow_backends: bool,
+    pub allow_external_names: bool,
+    /// The hosts that JWT keys may be fetched from, wildcards included. Empty allows any.
+    pub jwks_hosts: Vec<String>,
+}
