@@ -5,7 +5,7 @@
 
 mod resource;
 
-use std::sync::Arc;
+use std::{ops::Deref, sync::Arc};
 
 use imbl::OrdMap;
 pub use resource::{Frame, Need, Part, Resource, Type, Version};
@@ -39,35 +39,65 @@ impl Snapshot {
 /// One Gateway's resources.
 #[derive(Clone, Default, PartialEq)]
 pub struct Resources {
-    by_type: [OrdMap<Arc<str>, Arc<Resource>>; Type::ALL.len()],
-    versions: [Version; Type::ALL.len()],
+    by_type: [Collection; Type::ALL.len()],
 }
 
 impl Resources {
     pub fn of(&self, r#type: Type) -> &OrdMap<Arc<str>, Arc<Resource>> {
+        self.collection(r#type)
+    }
+
+    pub fn collection(&self, r#type: Type) -> &Collection {
         &self.by_type[r#type as usize]
     }
 
-    /// A digest of all resources of one type, whatever order they were added in.
     pub fn version_of(&self, r#type: Type) -> Version {
-        self.versions[r#type as usize]
+        self.collection(r#type).version
     }
 
     pub fn version(&self) -> Version {
-        self.versions.iter().fold(Version::default(), |all, &one| all ^ one)
+        self.by_type.iter().fold(Version::default(), |all, one| all ^ one.version)
     }
 
     pub fn insert(&mut self, resource: Arc<Resource>) {
-        let index = resource.r#type as usize;
-        let added = resource.version;
-        let replaced = self.by_type[index].insert(resource.name.clone(), resource);
-        self.versions[index] = self.versions[index] ^ added ^ replaced.map(|old| old.version).unwrap_or_default();
+        self.by_type[resource.r#type as usize].insert(resource);
     }
 
     pub fn remove(&mut self, r#type: Type, name: &str) {
-        let index = r#type as usize;
-        if let Some(old) = self.by_type[index].remove(name) {
-            self.versions[index] = self.versions[index] ^ old.version;
+        self.by_type[r#type as usize].remove(name);
+    }
+}
+
+/// Resources of one type, by name.
+#[derive(Clone, Default, PartialEq)]
+pub struct Collection {
+    version: Version,
+    by_name: OrdMap<Arc<str>, Arc<Resource>>,
+}
+
+impl Collection {
+    /// A digest of all its resources, whatever order they were added in.
+    pub fn version(&self) -> Version {
+        self.version
+    }
+
+    pub fn insert(&mut self, resource: Arc<Resource>) {
+        let added = resource.version;
+        let replaced = self.by_name.insert(resource.name.clone(), resource);
+        self.version = self.version ^ added ^ replaced.map(|old| old.version).unwrap_or_default();
+    }
+
+    pub fn remove(&mut self, name: &str) {
+        if let Some(old) = self.by_name.remove(name) {
+            self.version = self.version ^ old.version;
         }
+    }
+}
+
+impl Deref for Collection {
+    type Target = OrdMap<Arc<str>, Arc<Resource>>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.by_name
     }
 }

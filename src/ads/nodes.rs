@@ -1,0 +1,152 @@
+//! The connected proxies, and what they currently reject.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    net::SocketAddr,
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicU64, Ordering},
+    },
+};
+
+use dashmap::DashMap;
+use serde::{Serialize, Serializer};
+use tokio::sync::watch;
+
+use super::lock;
+use crate::snapshot::{Type, Version};
+
+/// One entry for each open stream, so two proxies that share an id both show.
+#[derive(Default)]
+pub struct Nodes {
+    streams: DashMap<u64, Node>,
+    serial: AtomicU64,
+    /// Only the streams that reject something, so that merging them does not visit the whole fleet.
+    rejecting: Mutex<BTreeMap<u64, Vec<Rejection>>>,
+    rejections: watch::Sender<Vec<Rejection>>,
+}
+
+impl Nodes {
+    /// Every proxy, by Gateway and id.
+    pub fn list(&self) -> Vec<Node> {
+        let mut nodes: Vec<_> = self.streams.iter().map(|node| node.clone()).collect();
+        nodes.sort_by(|a, b| (&a.gateway, &a.id).cmp(&(&b.gateway, &b.id)));
+        nodes
+    }
+
+    /// The newest stream of the proxy `id`.
+    pub fn get(&self, id: &str) -> Option<Node> {
+        let streams = self.streams.iter().filter(|node| node.id == id).map(|node| (*node.key(), node.clone()));
+        streams.max_by_key(|(serial, _)| *serial).map(|(_, node)| node)
+    }
+
+    /// All that some connected proxy rejects, sorted and without repeats.
+    pub fn rejections(&self) -> watch::Receiver<Vec<Rejection>> {
+        self.rejections.subscribe()
+    }
+
+    pub(super) fn register(self: &Arc<Self>, node: Node) -> Registration {
+        let serial = self.serial.fetch_add(1, Ordering::Relaxed);
+        self.streams.insert(serial, node);
+        Registration { nodes: self.clone(), serial }
+    }
+}
+
+#[derive(Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Node {
+    pub id: String,
+    /// `namespace/name`.
+    pub gateway: Arc<str>,
+    pub address: SocketAddr,
+    pub envoy_version: Option<String>,
+    pub variant: Variant,
+    pub connected_at: jiff::Timestamp,
+    #[serde(flatten)]
+    pub progress: Progress,
+    pub rejections: Vec<Rejection>,
+}
+
+#[derive(Clone, Copy, Debug, Hash, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Variant {
+    Delta,
+    /// State of the world.
+    Sotw,
+}
+
+#[derive(Clone, Default, Serialize)]
+pub struct Progress {
+    /// Whether the proxy's Gateway does not exist, or the sources have not synced yet.
+    pub waiting: bool,
+    /// The last version of the Gateway that the proxy answered in full. It holds all of it but its `rejections`.
+    pub version: Option<Version>,
+    /// Indexed by [`Type`]; `None` until the proxy asks for the type.
+    #[serde(serialize_with = "by_label")]
+    pub types: [Option<Exchange>; Type::ALL.len()],
+}
+
+/// What was said about one type on one stream.
+#[derive(Clone, Default, Serialize)]
+pub struct Exchange {
+    pub sent: Option<Version>,
+    pub acknowledged: Option<Version>,
+    /// The proxy's reason, while it rejects the last response or something is withheld from it.
+    pub rejected: Option<Arc<str>>,
+    pub responses: u64,
+    /// How many resources those responses held.
+    pub resources: u64,
+}
+
+/// A piece of configuration that a proxy refused. That proxy is served the piece's last good form instead.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Rejection {
+    pub gateway: Arc<str>,
+    pub r#type: Type,
+    pub resource: Arc<str>,
+    /// The objects that the piece came from, each as `Kind namespace/name`.
+    pub origins: Vec<Arc<str>>,
+    /// Envoy's reason, or a fixed text where that might quote a secret.
+    pub message: Arc<str>,
+}
+
+/// Keeps a stream listed until dropped.
+pub(super) struct Registration {
+    nodes: Arc<Nodes>,
+    serial: u64,
+}
+
+impl Registration {
+    pub fn report(&self, progress: Progress) {
+        if let Some(mut node) = self.nodes.streams.get_mut(&self.serial) {
+            node.progress = progress;
+        }
+    }
+
+    pub fn reject(&self, rejections: Vec<Rejection>) {
+        if let Some(mut node) = self.nodes.streams.get_mut(&self.serial) {
+            node.rejections.clone_from(&rejections);
+        }
+        let mut rejecting = lock(&self.nodes.rejecting);
+        if !rejections.is_empty() {
+            rejecting.insert(self.serial, rejections);
+        } else if rejecting.remove(&self.serial).is_none() {
+            return;
+        }
+        let all: Vec<_> = rejecting.values().flatten().collect::<BTreeSet<_>>().into_iter().cloned().collect();
+        if *self.nodes.rejections.borrow() != all {
+            self.nodes.rejections.send_replace(all);
+        }
+    }
+}
+
+impl Drop for Registration {
+    fn drop(&mut self) {
+        self.nodes.streams.remove(&self.serial);
+        self.reject(Vec::new());
+    }
+}
+
+fn by_label<S: Serializer>(types: &[Option<Exchange>; Type::ALL.len()], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_map(Type::ALL.iter().zip(types).filter_map(|(r#type, one)| Some((r#type, one.as_ref()?))))
+}
