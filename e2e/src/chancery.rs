@@ -54,6 +54,12 @@ impl Serve {
         Self { files: path.into(), ..self }
     }
 
+    /// Listens on the ports that the other commands assume.
+    pub fn default_ports(self) -> Self {
+        let [xds, debug, metrics] = [18000, 18001, 18002].map(|port| SocketAddr::new(self.bind, port));
+        Self { xds, debug, metrics, ..self }
+    }
+
     pub fn flags(mut self, flags: &[&str]) -> Self {
         self.flags.extend(flags.iter().map(ToString::to_string));
         self

@@ -27,6 +27,7 @@ mod backend;
 mod chancery;
 mod client;
 mod envoy;
+pub mod example;
 pub mod grpc;
 pub mod jwt;
 mod load;
