@@ -1,0 +1,105 @@
+{{- define "chancery.clusterRules" -}}
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions]
+  verbs: [list, watch]
+- apiGroups: [""]
+  resources: [namespaces]
+  verbs: [list, watch]
+- apiGroups: [gateway.networking.k8s.io]
+  resources: [gatewayclasses]
+  verbs: [list, watch]
+- apiGroups: [gateway.networking.k8s.io]
+  resources: [gatewayclasses/status]
+  verbs: [patch]
+# Proxies prove themselves with service account tokens.
+- apiGroups: [authentication.k8s.io]
+  resources: [tokenreviews]
+  verbs: [create]
+{{- end }}
+
+{{- define "chancery.watchedRules" -}}
+- apiGroups: [gateway.networking.k8s.io]
+  resources:
+    [backendtlspolicies, gateways, grpcroutes, httproutes, listenersets, referencegrants, tcproutes, tlsroutes, udproutes]
+  verbs: [list, watch]
+- apiGroups: [gateway.networking.k8s.io]
+  resources:
+    - backendtlspolicies/status
+    - gateways/status
+    - grpcroutes/status
+    - httproutes/status
+    - listenersets/status
+    - tcproutes/status
+    - tlsroutes/status
+    - udproutes/status
+  verbs: [patch]
+- apiGroups: [gateway.networking.x-k8s.io]
+  resources: [xlistenersets]
+  verbs: [list, watch]
+- apiGroups: [gateway.networking.x-k8s.io]
+  resources: [xlistenersets/status]
+  verbs: [patch]
+- apiGroups: [chancery.dev]
+  resources: [authpolicies, backendpolicies, backends, gatewayparameters, listenerpolicies, trafficpolicies]
+  verbs: [list, watch]
+- apiGroups: [chancery.dev]
+  resources:
+    - authpolicies/status
+    - backendpolicies/status
+    - backends/status
+    - gatewayparameters/status
+    - listenerpolicies/status
+    - trafficpolicies/status
+  verbs: [patch]
+- apiGroups: [discovery.k8s.io]
+  resources: [endpointslices]
+  verbs: [list, watch]
+- apiGroups: [""]
+  resources: [secrets]
+  verbs: [get, list, watch]
+# The proxies of a Gateway run in its namespace.
+- apiGroups: [""]
+  resources: [configmaps, serviceaccounts, services]
+  verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [apps]
+  resources: [deployments]
+  verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [policy]
+  resources: [poddisruptionbudgets]
+  verbs: [get, list, watch, create, patch, delete]
+{{- end }}
+
+{{- define "chancery.ownRules" -}}
+# RBAC cannot limit `create` to a name.
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [create]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [{{ include "chancery.name" . }}]
+  verbs: [get, update]
+- apiGroups: [""]
+  resources: [secrets]
+  verbs: [create]
+- apiGroups: [""]
+  resources: [secrets]
+  resourceNames: [{{ include "chancery.name" . }}-ca]
+  verbs: [get, list, watch]
+- apiGroups: [chancery.dev]
+  resources: [gatewayparameters]
+  verbs: [list, watch]
+- apiGroups: [chancery.dev]
+  resources: [gatewayparameters/status]
+  verbs: [patch]
+{{- end -}}
+
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "chancery.metadata" . | nindent 2 }}
+{{- $name := include "chancery.clusterName" . }}
+{{- include "chancery.grant" (dict "root" . "rules" "chancery.ownRules" "name" (include "chancery.name" .) "namespace" .Release.Namespace) }}
+{{- include "chancery.grant" (dict "root" . "rules" "chancery.clusterRules" "name" $name) }}
+{{- range .Values.watchNamespaces | default (list "") }}
+{{- include "chancery.grant" (dict "root" $ "rules" "chancery.watchedRules" "name" (print $name ".watched") "namespace" .) }}
+{{- end }}

@@ -1,0 +1,44 @@
+# The controller's image, built from deploy/Dockerfile.
+image:
+  repository: chancery
+  # Empty means the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# Every replica serves proxies. One at a time writes status and runs the proxies.
+replicas: 2
+
+# Defaults for every Gateway's proxies. GatewayParameters override them.
+proxy:
+  image: docker.io/envoyproxy/envoy:distroless-v1.40.2
+  service:
+    type: LoadBalancer
+
+# The namespaces to watch, and the only ones whose Secrets the controller may read. Empty means all.
+watchNamespaces: []
+
+# A second installation in one cluster needs its own controllerName and class name, and crds.install=false.
+controllerName: chancery.dev/gateway-controller
+gatewayClass:
+  create: true
+  name: chancery
+  # The name of a GatewayParameters in the release's namespace that applies to the whole class.
+  parameters: ""
+crds:
+  install: true
+
+clusterDomain: cluster.local
+
+# Further flags and variables for `chancery serve`.
+extraArgs: []
+extraEnv: []
+
+resources:
+  requests: {cpu: 50m, memory: 64Mi}
+podAnnotations: {}
+podLabels: {}
+nodeSelector: {}
+tolerations: []
+affinity: {}
+priorityClassName: ""
