@@ -12,7 +12,7 @@ use dashmap::DashMap;
 use tokio::sync::watch;
 
 use crate::{
-    api::{Change, Key, Report},
+    api::{Change, Key, Name, Report, Workload},
     snapshot::Snapshot,
     translate::{Settings, Translator, Update},
 };
@@ -39,6 +39,12 @@ pub trait Source: Send + 'static {
 
     /// Stops following the Secrets and ConfigMaps that are not in use, and returns their deletions.
     fn release(&mut self, _is_used: &dyn Fn(&Key) -> bool) -> Vec<Change> {
+        Vec::new()
+    }
+
+    /// Takes the workloads that changed, and returns what is known of their proxies now, so that no status goes out
+    /// that speaks of an older workload. `None` means that the Gateway is gone, or not ours.
+    fn proxies(&mut self, _workloads: &[(Name, Option<Arc<Workload>>)]) -> Vec<Change> {
         Vec::new()
     }
 
@@ -84,6 +90,9 @@ impl Engine {
 fn settle(translator: &mut Translator, source: &mut impl Source, mut batch: Vec<Change>) {
     loop {
         batch = source.fetch(translator.apply(batch));
+        if batch.is_empty() {
+            batch = source.proxies(&translator.take_workloads());
+        }
         if batch.is_empty() {
             return;
         }

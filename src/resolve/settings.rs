@@ -7,6 +7,8 @@ pub struct Settings {
     pub controller_name: Arc<str>,
     /// Where the proxies listen.
     pub bind_address: IpAddr,
+    /// TCP ports that the proxies use for themselves, and so no listener can have.
+    pub reserved_ports: Vec<u16>,
     /// Present in a cluster, where those who write objects are not trusted to aim a proxy anywhere.
     pub tenants: Option<Tenants>,
 }

@@ -17,7 +17,6 @@ pub struct Translator {
 pub struct Update {
     /// Every input object has a report, if only an empty one.
     pub reports: Vec<(Key, Option<Arc<Report>>)>,
-    pub workloads: Vec<(Name, Option<Arc<Workload>>)>,
 }
 
 impl Translator {
@@ -36,6 +35,11 @@ impl Translator {
 
     pub fn take_update(&mut self) -> Update {
         Update::default()
+    }
+
+    /// The workloads that differ since they were last taken. `None` means that the Gateway is gone, or not ours.
+    pub fn take_workloads(&mut self) -> Vec<(Name, Option<Arc<Workload>>)> {
+        Vec::new()
     }
 
     /// Whether any result depends on this Secret or ConfigMap.
