@@ -18,6 +18,15 @@ proxy:
 # The namespaces to watch, and the only ones whose Secrets the controller may read. Empty means all.
 watchNamespaces: []
 
+# Where those who write routes and policies may aim a proxy, beyond the cluster's Services.
+allow:
+  # Backend objects, which hold any address or DNS name.
+  backends: false
+  # Services of the type ExternalName.
+  externalNames: false
+  # The hosts that JWT keys may be fetched from, such as "*.example.com". Empty means any HTTPS host.
+  jwksHosts: []
+
 # A second installation in one cluster needs its own controllerName and class name, and crds.install=false.
 controllerName: chancery.dev/gateway-controller
 gatewayClass:

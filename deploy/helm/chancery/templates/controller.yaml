@@ -53,6 +53,15 @@ spec:
             {{- with .Values.watchNamespaces }}
             - --watch-namespaces={{ join "," . }}
             {{- end }}
+            {{- if .Values.allow.backends }}
+            - --allow-backends
+            {{- end }}
+            {{- if .Values.allow.externalNames }}
+            - --allow-external-names
+            {{- end }}
+            {{- with .Values.allow.jwksHosts }}
+            - --allow-jwks-hosts={{ join "," . }}
+            {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}
             {{- end }}

@@ -33,23 +33,12 @@
     - tlsroutes/status
     - udproutes/status
   verbs: [patch]
-- apiGroups: [gateway.networking.x-k8s.io]
-  resources: [xlistenersets]
-  verbs: [list, watch]
-- apiGroups: [gateway.networking.x-k8s.io]
-  resources: [xlistenersets/status]
-  verbs: [patch]
 - apiGroups: [chancery.dev]
   resources: [authpolicies, backendpolicies, backends, gatewayparameters, listenerpolicies, trafficpolicies]
   verbs: [list, watch]
 - apiGroups: [chancery.dev]
   resources:
-    - authpolicies/status
-    - backendpolicies/status
-    - backends/status
-    - gatewayparameters/status
-    - listenerpolicies/status
-    - trafficpolicies/status
+    [authpolicies/status, backendpolicies/status, backends/status, listenerpolicies/status, trafficpolicies/status]
   verbs: [patch]
 - apiGroups: [discovery.k8s.io]
   resources: [endpointslices]
@@ -88,9 +77,6 @@
 - apiGroups: [chancery.dev]
   resources: [gatewayparameters]
   verbs: [list, watch]
-- apiGroups: [chancery.dev]
-  resources: [gatewayparameters/status]
-  verbs: [patch]
 {{- end -}}
 
 apiVersion: v1
