@@ -3,6 +3,7 @@
 //! There is no debounce. Idle, it handles a change at once; busy, it takes all that came meanwhile as one batch.
 
 use std::{
+    collections::BTreeMap,
     sync::{Arc, mpsc},
     thread,
     time::{Duration, Instant},
@@ -12,6 +13,7 @@ use dashmap::DashMap;
 use tokio::sync::watch;
 
 use crate::{
+    ads::Rejection,
     api::{Change, Key, Name, Report, Workload},
     snapshot::Snapshot,
     translate::{Settings, Translator, Update},
@@ -83,6 +85,20 @@ impl Engine {
             }
         })?;
         Ok(engine)
+    }
+
+    /// Keeps what proxies reject on the status of the objects that it came from.
+    pub async fn follow(self, mut rejections: watch::Receiver<Vec<Rejection>>) {
+        while rejections.changed().await.is_ok() {
+            let mut reasons = BTreeMap::new();
+            for Rejection { r#type, resource, origins, message, .. } in rejections.borrow_and_update().iter() {
+                let reason = format!("a proxy rejects the {} {resource}: {message}", r#type.label());
+                reasons.extend(origins.iter().map(|origin| (origin.clone(), reason.clone())));
+            }
+            if self.changes.send(vec![Change::Rejections(reasons)]).is_err() {
+                return;
+            }
+        }
     }
 }
 

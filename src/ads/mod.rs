@@ -1,7 +1,18 @@
 //! The Aggregated Discovery Service, delta and state-of-the-world.
+//!
+//! [`session`] decides what one proxy is sent and when, without I/O or a clock. The other modules carry that out:
+//! [`server`] accepts connections, [`stream`] runs one call, and [`wire`] reads and writes its messages.
 
+mod access;
+mod feed;
+mod limits;
+mod metrics;
 mod nodes;
+mod server;
+mod session;
+mod stream;
 mod tls;
+mod wire;
 
 use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError},
@@ -10,21 +21,8 @@ use std::{
 
 use futures::future::BoxFuture;
 pub use nodes::{Node, Nodes, Rejection};
+pub use server::serve;
 pub use tls::Tls;
-use tokio::{net::TcpListener, sync::watch};
-
-use crate::snapshot::Snapshot;
-
-/// Serves proxies until `shutdown`. While `snapshots` holds `None` they wait, and keep what they have.
-pub async fn serve(
-    _listener: TcpListener,
-    _snapshots: watch::Receiver<Option<Snapshot>>,
-    _options: Options,
-    _nodes: Arc<Nodes>,
-    shutdown: impl Future<Output = ()>,
-) {
-    shutdown.await
-}
 
 #[derive(Clone, Default)]
 pub struct Options {

@@ -10,10 +10,11 @@ use std::{
 };
 
 use dashmap::DashMap;
+use prometheus_client::registry::Registry;
 use serde::{Serialize, Serializer};
 use tokio::sync::watch;
 
-use super::lock;
+use super::{lock, metrics::Metrics};
 use crate::snapshot::{Type, Version};
 
 /// One entry for each open stream, so two proxies that share an id both show.
@@ -24,6 +25,7 @@ pub struct Nodes {
     /// Only the streams that reject something, so that merging them does not visit the whole fleet.
     rejecting: Mutex<BTreeMap<u64, Vec<Rejection>>>,
     rejections: watch::Sender<Vec<Rejection>>,
+    pub(super) metrics: Metrics,
 }
 
 impl Nodes {
@@ -45,9 +47,14 @@ impl Nodes {
         self.rejections.subscribe()
     }
 
+    pub fn register_metrics(&self, registry: &mut Registry) {
+        self.metrics.register(registry);
+    }
+
     pub(super) fn register(self: &Arc<Self>, node: Node) -> Registration {
         let serial = self.serial.fetch_add(1, Ordering::Relaxed);
         self.streams.insert(serial, node);
+        self.metrics.proxies.inc();
         Registration { nodes: self.clone(), serial }
     }
 }
@@ -143,6 +150,7 @@ impl Registration {
 impl Drop for Registration {
     fn drop(&mut self) {
         self.nodes.streams.remove(&self.serial);
+        self.nodes.metrics.proxies.dec();
         self.reject(Vec::new());
     }
 }

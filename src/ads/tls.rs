@@ -91,6 +91,7 @@ struct Pem {
 
 impl Pem {
     fn acceptor(&self) -> Result<TlsAcceptor> {
+        #[expect(deprecated, reason = "ring has no post-quantum key exchange, but builds without CMake")]
         let provider = Arc::new(ring::default_provider());
         let clients = match &self.client_ca {
             None => WebPkiClientVerifier::no_client_auth(),

@@ -7,7 +7,7 @@ mod resource;
 
 use std::{ops::Deref, sync::Arc};
 
-use imbl::OrdMap;
+use imbl::{OrdMap, ordmap::DiffItem};
 pub use resource::{Frame, Need, Part, Resource, Type, Version};
 
 /// What every Gateway's proxies should hold at one instant.
@@ -81,6 +81,17 @@ impl Collection {
         self.version
     }
 
+    /// What a proxy that holds these would see change, in the order of the names.
+    pub fn changes_to<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = Difference<'a>> {
+        self.diff(other).filter_map(|item| match item {
+            DiffItem::Add(name, new) => Some(Difference { name, old: None, new: Some(new) }),
+            DiffItem::Remove(name, old) => Some(Difference { name, old: Some(old), new: None }),
+            DiffItem::Update { old: (name, old), new: (_, new) } => {
+                (old.version != new.version).then_some(Difference { name, old: Some(old), new: Some(new) })
+            }
+        })
+    }
+
     pub fn insert(&mut self, resource: Arc<Resource>) {
         let added = resource.version;
         let replaced = self.by_name.insert(resource.name.clone(), resource);
@@ -92,6 +103,13 @@ impl Collection {
             self.version = self.version ^ old.version;
         }
     }
+}
+
+/// A name whose resource differs between two collections. At least one side has it.
+pub struct Difference<'a> {
+    pub name: &'a Arc<str>,
+    pub old: Option<&'a Arc<Resource>>,
+    pub new: Option<&'a Arc<Resource>>,
 }
 
 impl Deref for Collection {

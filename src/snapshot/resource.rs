@@ -16,7 +16,8 @@ pub struct Resource {
     /// A route table has a part for each virtual host, and a filter's configuration one for each provider,
     /// requirement or limit. Any other resource is a single part.
     pub parts: Vec<Arc<Part>>,
-    pub frame: Frame,
+    /// `None` if the only part is the whole message.
+    frame: Option<Frame>,
 }
 
 /// Makes a resource's body from its name and the bytes of its parts in sequence.
@@ -43,13 +44,22 @@ impl Resource {
     /// A resource of one part, whose id is the resource's name and whose bytes are the whole message.
     pub fn whole(r#type: Type, part: Part) -> Self {
         let (name, body) = (part.id.clone(), part.bytes.clone());
-        Self { r#type, name, version: Version::of(&body), body, parts: vec![Arc::new(part)], frame: |_, bytes| bytes }
+        Self { r#type, name, version: Version::of(&body), body, parts: vec![Arc::new(part)], frame: None }
     }
 
     pub fn assembled(r#type: Type, name: Arc<str>, parts: Vec<Arc<Part>>, frame: Frame) -> Self {
         let joined = parts.iter().map(|part| &part.bytes[..]).collect::<Vec<_>>().concat();
         let body = Bytes::from(frame(&name, joined));
-        Self { r#type, name, version: Version::of(&body), body, parts, frame }
+        Self { r#type, name, version: Version::of(&body), body, parts, frame: Some(frame) }
+    }
+
+    /// The same resource made of other parts. `None` if they cannot make one: a whole resource needs exactly one.
+    pub fn with_parts(&self, parts: Vec<Arc<Part>>) -> Option<Self> {
+        match (self.frame, &parts[..]) {
+            (Some(frame), _) => Some(Self::assembled(self.r#type, self.name.clone(), parts, frame)),
+            (None, [part]) => Some(Self::whole(self.r#type, Part::clone(part))),
+            (None, _) => None,
+        }
     }
 }
 
@@ -115,6 +125,11 @@ pub struct Version(u64);
 impl Version {
     pub fn of(bytes: &[u8]) -> Self {
         Self(xxh3_64(bytes))
+    }
+
+    /// The version as it prints, without the cost of formatting.
+    pub fn digits(self) -> [u8; 16] {
+        std::array::from_fn(|place| b"0123456789abcdef"[(self.0 >> (60 - 4 * place)) as usize & 0xf])
     }
 }
 

@@ -1,0 +1,202 @@
+//! Accepts connections, and routes their calls to ADS or to gRPC health.
+
+use std::{
+    convert::Infallible,
+    net::SocketAddr,
+    pin::pin,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
+
+use anyhow::{Context, Result};
+use http::{HeaderValue, Request, Response, header::CONTENT_TYPE};
+use hyper::{body::Incoming, server::conn::http2, service::service_fn};
+use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
+use tokio::{
+    io::{AsyncRead, AsyncWrite},
+    net::{TcpListener, TcpStream},
+    sync::watch,
+    task::JoinSet,
+    time::{Instant, sleep, sleep_until, timeout},
+};
+use tonic::{Status, body::Body};
+use tonic_health::{
+    ServingStatus,
+    pb::health_server::HealthServer,
+    server::{HealthReporter, HealthService},
+};
+use tower::ServiceExt;
+
+use super::{Nodes, Options, access, feed::Feeds, limits, nodes::Variant, stream};
+use crate::snapshot::Snapshot;
+
+const ADS: &str = "/envoy.service.discovery.v3.AggregatedDiscoveryService/";
+const HEALTH: &str = "/grpc.health.v1.Health/";
+/// How long a connection past its age may go on, so that its stream can end between two updates.
+const FAREWELL: Duration = Duration::from_secs(10);
+/// Accepting fails when file descriptors run out, and would fail again at once.
+const ACCEPT_PAUSE: Duration = Duration::from_millis(250);
+/// Bounds what waits in memory for a proxy that reads slowly.
+const SEND_BUFFER_BYTES: usize = 32 << 10;
+
+/// Serves proxies until `shutdown`. While `snapshots` holds `None` they wait, and keep what they have.
+pub async fn serve(
+    listener: TcpListener,
+    mut snapshots: watch::Receiver<Option<Snapshot>>,
+    options: Options,
+    nodes: Arc<Nodes>,
+    shutdown: impl Future<Output = ()>,
+) {
+    let reporter = HealthReporter::new();
+    let mut synced = snapshots.borrow_and_update().is_some();
+    if !synced {
+        reporter.set_service_status("", ServingStatus::NotServing).await;
+    }
+    let health = HealthServer::new(HealthService::from_health_reporter(reporter.clone()));
+    let server = Arc::new(Server { feeds: Feeds::new(snapshots.clone()), options, nodes, health });
+    let mut connections = JoinSet::new();
+    let mut shutdown = pin!(shutdown);
+    loop {
+        tokio::select! {
+            () = &mut shutdown => return,
+            Some(_) = connections.join_next() => {}
+            Ok(()) = snapshots.changed() => {
+                server.feeds.refresh();
+                if !std::mem::replace(&mut synced, true) {
+                    reporter.set_service_status("", ServingStatus::Serving).await;
+                }
+            }
+            accepted = listener.accept() => match accepted {
+                Ok((socket, address)) if connections.len() < limits::CONNECTIONS => {
+                    connections.spawn(server.clone().accept(socket, address));
+                }
+                Ok((_, address)) => server.refuse(address, &format!("{} connections are open", limits::CONNECTIONS)),
+                Err(error) => {
+                    tracing::warn!("cannot accept an xDS connection: {error}");
+                    sleep(ACCEPT_PAUSE).await;
+                }
+            },
+        }
+    }
+}
+
+/// What all connections share.
+pub struct Server {
+    pub options: Options,
+    pub feeds: Feeds,
+    pub nodes: Arc<Nodes>,
+    health: HealthServer<HealthService>,
+}
+
+/// What all streams of one connection share.
+#[derive(Clone)]
+pub struct Peer {
+    pub address: SocketAddr,
+    /// The age belongs to the connection, since only a new one shows its certificate anew or finds another replica.
+    pub expires: Option<Instant>,
+    certified: Option<Arc<[String]>>,
+}
+
+impl Server {
+    pub fn refuse(&self, address: SocketAddr, reason: &str) {
+        self.nodes.metrics.refusals.inc();
+        tracing::warn!(%address, reason, "refused an xDS client");
+    }
+
+    async fn accept(self: Arc<Self>, socket: TcpStream, address: SocketAddr) {
+        if let Err(error) = self.greet(socket, address).await {
+            tracing::debug!(%address, "an xDS connection failed: {error:#}");
+        }
+    }
+
+    async fn greet(self: Arc<Self>, socket: TcpStream, address: SocketAddr) -> Result<()> {
+        socket.set_nodelay(true)?;
+        let expires = self.options.max_stream_age.map(|age| Instant::now() + age.mul_f64(1.0 - fastrand::f64() / 4.0));
+        let mut peer = Peer { address, expires, certified: None };
+        let Some(tls) = &self.options.tls else { return self.converse(socket, peer).await };
+        let handshake = Box::pin(timeout(limits::GREETING, tls.acceptor().await.accept(socket)));
+        let socket = handshake.await.context("no TLS handshake")?.inspect_err(|error| {
+            // A probe of the port connects and leaves, which is not worth a warning.
+            if error.kind() == std::io::ErrorKind::InvalidData {
+                self.refuse(address, &error.to_string());
+            }
+        })?;
+        peer.certified = socket.get_ref().1.peer_certificates().and_then(<[_]>::first).map(access::certified_gateways);
+        Box::pin(self.converse(socket, peer)).await
+    }
+
+    async fn converse(
+        self: Arc<Self>,
+        socket: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+        peer: Peer,
+    ) -> Result<()> {
+        let (expires, called) = (peer.expires, AtomicBool::new(false));
+        let service = service_fn(|request| {
+            called.store(true, Ordering::Relaxed);
+            self.clone().route(peer.clone(), request)
+        });
+        let mut connection = pin!(
+            http2::Builder::new(TokioExecutor::new())
+                .timer(TokioTimer::new())
+                .auto_date_header(false)
+                .max_concurrent_streams(limits::STREAMS_PER_CONNECTION)
+                .max_send_buf_size(SEND_BUFFER_BYTES)
+                .keep_alive_interval(limits::PING_INTERVAL)
+                .keep_alive_timeout(limits::PING_TIMEOUT)
+                .serve_connection(TokioIo::new(socket), service)
+        );
+        let unused = async {
+            sleep(limits::GREETING).await;
+            if called.load(Ordering::Relaxed) {
+                std::future::pending().await
+            }
+        };
+        tokio::select! {
+            ended = &mut connection => return Ok(ended?),
+            () = unused => {}
+            () = until(expires) => {}
+        }
+        connection.as_mut().graceful_shutdown();
+        Ok(timeout(FAREWELL, connection).await??)
+    }
+
+    /// Health is open to all who can connect: it tells nothing, and probes carry no token.
+    async fn route(self: Arc<Self>, peer: Peer, request: Request<Incoming>) -> Result<Response<Body>, Infallible> {
+        if request.uri().path().starts_with(HEALTH) {
+            return self.health.clone().oneshot(request).await;
+        }
+        let (tokens, address) = (self.options.tokens.as_ref(), peer.address);
+        let call = access::Credentials::new(peer.certified.clone(), tokens, request.headers())
+            .and_then(|credentials| Ok((credentials, variant(request.uri().path())?)));
+        Ok(match call {
+            Ok((credentials, variant)) => {
+                let mut response = Response::new(stream::run(self, peer, credentials, variant, request.into_body()));
+                response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/grpc"));
+                response
+            }
+            Err(status) => {
+                self.refuse(address, status.message());
+                status.into_http()
+            }
+        })
+    }
+}
+
+fn variant(path: &str) -> Result<Variant, Status> {
+    match path.strip_prefix(ADS) {
+        Some("DeltaAggregatedResources") => Ok(Variant::Delta),
+        Some("StreamAggregatedResources") => Ok(Variant::Sotw),
+        _ => Err(Status::unimplemented("only the Aggregated Discovery Service is served: use `ads: {}`")),
+    }
+}
+
+/// Never ends without a deadline.
+pub async fn until(deadline: Option<Instant>) {
+    match deadline {
+        Some(deadline) => sleep_until(deadline).await,
+        None => std::future::pending().await,
+    }
+}

@@ -1,0 +1,331 @@
+//! What one proxy was sent of one type, and what it made of it.
+//!
+//! A response is the difference between what was sent and what is on offer. The next one waits for the answer to the
+//! last, so a burst of changes goes out as one and a rejection points at few suspects.
+
+use std::{
+    collections::VecDeque,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use prost::encoding::string;
+use tonic::Status;
+
+use super::{
+    Answer, Generation, PATIENCE,
+    offer::Offer,
+    quarantine::{Precedents, Quarantine, publishable},
+    subscription::Subscription,
+};
+use crate::{
+    ads::{
+        Rejection,
+        nodes::{Exchange, Variant},
+        wire::{Request, Response},
+    },
+    snapshot::{Collection, Difference, Part, Resource, Resources, Type, Version},
+};
+
+/// How long clusters wait for the last answer. One cluster that warms slowly must not hold up the next.
+const CLUSTER_PACE: Duration = Duration::from_millis(250);
+/// The oldest unanswered response beyond these is forgotten.
+const FLIGHTS: usize = 32;
+
+pub struct Ledger {
+    r#type: Type,
+    variant: Variant,
+    subscription: Subscription,
+    /// What the proxy holds once it accepts all that is in flight. As in `accepted`, only the names that it wants count.
+    sent: Collection,
+    accepted: Collection,
+    flights: VecDeque<Flight>,
+    /// The version of the offer that `sent` is up to date with, unless something else has changed since.
+    reconciled: Option<Version>,
+    /// The last generation of which all has been sent.
+    generation: Generation,
+    /// Names that the next response speaks of, changed or not.
+    owed: Vec<Arc<str>>,
+    /// Whether a response is due even if it is empty.
+    is_expected: bool,
+    quarantine: Quarantine,
+    exchange: Exchange,
+}
+
+/// A response that has not been answered.
+struct Flight {
+    nonce: u64,
+    at: Instant,
+    /// What the proxy holds if it accepts.
+    holds: Collection,
+    /// The last generation that was complete without it.
+    after: Generation,
+}
+
+impl Ledger {
+    /// Opens the ledger with the stream's first request for the type.
+    pub fn new(r#type: Type, variant: Variant, first: &Request, offer: &mut Offer, known: &Collection) -> Self {
+        let held = if first.version.is_empty() { &first.held } else { &first.names };
+        let mut unknown: Vec<Arc<str>> =
+            held.iter().filter(|&&it| !known.contains_key(it)).map(|&it| it.into()).collect();
+        unknown.sort_unstable();
+        if r#type != Type::Listener {
+            offer.inherit(std::mem::take(&mut unknown));
+        }
+        Self {
+            r#type,
+            variant,
+            subscription: Subscription::new(is_root(r#type)),
+            sent: Collection::default(),
+            accepted: Collection::default(),
+            flights: VecDeque::new(),
+            reconciled: None,
+            generation: 0,
+            owed: unknown,
+            is_expected: false,
+            quarantine: Quarantine::default(),
+            exchange: Exchange::default(),
+        }
+    }
+
+    /// Takes a request's names, whatever its nonce: under a stale one the response waits for the answer that is due.
+    pub fn subscribe(&mut self, request: &Request, known: &Collection) -> Result<(), Status> {
+        let Some(change) = self.subscription.apply(self.variant, request, known)? else { return Ok(()) };
+        self.reconciled = None;
+        self.is_expected |= change.everything || self.sends_all();
+        self.owed.extend(self.sent.keys().filter(|_| change.everything).cloned());
+        self.owed.extend(change.repeated);
+        for name in change.added {
+            let records = self.flights.iter_mut().map(|flight| &mut flight.holds);
+            records.chain([&mut self.sent, &mut self.accepted]).for_each(|record| record.remove(&name));
+            if !known.contains_key(&name) {
+                self.owed.push(name);
+            }
+        }
+        self.tidy();
+        Ok(())
+    }
+
+    pub fn answer(&mut self, request: &Request, precedents: &Precedents, latest: &Resources) -> Option<Answer> {
+        let nonce = request.nonce.parse::<u64>().ok()?;
+        let earlier = self.flights.iter().position(|flight| flight.nonce == nonce)?;
+        let flight = self.flights.drain(..=earlier).next_back()?;
+        // In state of the world, an error that Envoy held back while warming comes with a later response's answer.
+        let version = flight.holds.version();
+        let is_late =
+            earlier > 0 && version != self.accepted.version() && request.version.as_bytes() == version.digits();
+        let Some(error) = request.error.as_ref().filter(|_| !is_late) else {
+            (self.exchange.acknowledged, self.exchange.rejected) = (Some(version), None);
+            self.accepted = flight.holds;
+            return Some(Answer::Accepted);
+        };
+
+        let is_wanted = |change: &Difference| self.subscription.covers(change.name);
+        let changes: Vec<_> = self.accepted.changes_to(&flight.holds).filter(is_wanted).collect();
+        let reason = publishable(error, &changes, &flight.holds);
+        self.exchange.rejected = Some(reason.clone());
+        if !self.quarantine.blame(&changes, error, &reason, precedents, latest) {
+            self.accepted = flight.holds;
+            return Some(Answer::Rejected(self.r#type, reason));
+        }
+        // A rejection is no rollback: of several resources, the proxy may have applied any.
+        let uncertain: Vec<_> = self.accepted.changes_to(&self.sent).filter(is_wanted).collect();
+        if uncertain.len() > 1 || !self.flights.is_empty() {
+            self.owed.extend(uncertain.iter().chain(&changes).map(|change| change.name.clone()));
+        }
+        self.flights.clear();
+        (self.sent, self.reconciled, self.generation) = (self.accepted.clone(), None, flight.after);
+        Some(Answer::Rejected(self.r#type, reason))
+    }
+
+    /// Has the next response say again what there is under this name.
+    pub fn repeat(&mut self, name: &Arc<str>) {
+        if self.subscription.covers(name) {
+            self.owed.push(name.clone());
+            self.reconciled = None;
+            self.tidy();
+        }
+    }
+
+    /// The response that is due, if any. `changed` sees each resource in it that is news to the proxy.
+    pub fn respond(
+        &mut self,
+        offer: &Offer,
+        nonce: u64,
+        now: Instant,
+        mut changed: impl FnMut(&Resource),
+    ) -> Option<Response> {
+        let served = offer.served()?;
+        loop {
+            if self.reconciled != Some(served.version()) {
+                if self.deadline(offer).is_some_and(|deadline| now < deadline) {
+                    return None;
+                }
+                self.reconciled = Some(served.version());
+                if let Some(response) = self.reconcile(offer, served, nonce, &mut changed) {
+                    self.record(&response, offer, now);
+                    return Some(response);
+                }
+                *self.flights.back_mut().map_or(&mut self.accepted, |last| &mut last.holds) = self.sent.clone();
+            }
+            if !self.flights.is_empty() || !self.quarantine.try_next() {
+                self.catch_up(offer);
+                return None;
+            }
+            self.reconciled = None;
+        }
+    }
+
+    /// Until when something that may need sending waits for an answer.
+    pub fn deadline(&self, offer: &Offer) -> Option<Instant> {
+        let last = self.flights.back().filter(|_| !self.is_current(offer))?;
+        Some(last.at + if self.r#type == Type::Cluster && !self.is_searching() { CLUSTER_PACE } else { PATIENCE })
+    }
+
+    /// When each answer that is due will no longer be waited for.
+    pub fn overdue_at(&self) -> impl Iterator<Item = Instant> {
+        self.flights.iter().map(|flight| flight.at + PATIENCE)
+    }
+
+    /// Whether all of a generation has been sent, and either answered or waited for long enough.
+    pub fn has_answered(&self, generation: Generation, now: Instant) -> bool {
+        let is_awaited = |flight: &Flight| flight.after < generation && now < flight.at + PATIENCE;
+        self.generation >= generation && !self.flights.iter().any(is_awaited)
+    }
+
+    /// The last generation that the proxy has truly answered.
+    pub fn answered_generation(&self) -> Generation {
+        self.flights.front().map_or(self.generation, |flight| flight.after)
+    }
+
+    pub fn is_idle(&self, offer: &Offer) -> bool {
+        self.flights.is_empty() && !self.is_searching() && self.is_current(offer)
+    }
+
+    pub fn is_searching(&self) -> bool {
+        self.quarantine.is_searching()
+    }
+
+    pub fn wants(&self, name: &str) -> bool {
+        self.subscription.covers(name)
+    }
+
+    /// Every form of a resource that the proxy holds, may hold or is about to get.
+    pub fn possibly_held<'a>(&'a self, offer: &'a Offer) -> impl Iterator<Item = &'a Arc<Resource>> {
+        let records = self.flights.iter().map(|flight| &flight.holds).chain([&self.accepted]).chain(offer.served());
+        records.flat_map(|record| record.values()).filter(|resource| self.wants(&resource.name))
+    }
+
+    pub fn exchange(&self) -> Exchange {
+        let withheld = || self.quarantine.verdicts().next().map(|verdict| verdict.reason.clone());
+        Exchange { rejected: self.exchange.rejected.clone().or_else(withheld), ..self.exchange }
+    }
+
+    pub fn rejections(&self, gateway: &Arc<str>) -> impl Iterator<Item = Rejection> {
+        self.quarantine.verdicts().map(|verdict| Rejection {
+            gateway: gateway.clone(),
+            r#type: self.r#type,
+            resource: verdict.resource.clone(),
+            origins: verdict.part.origins.clone(),
+            message: verdict.reason.clone(),
+        })
+    }
+
+    /// Makes `sent` what the proxy should hold, and returns the response that it takes.
+    fn reconcile(
+        &mut self,
+        offer: &Offer,
+        served: &Collection,
+        nonce: u64,
+        changed: &mut impl FnMut(&Resource),
+    ) -> Option<Response> {
+        let desired = self.quarantine.filter(served, &mut self.owed);
+        let sent = std::mem::replace(&mut self.sent, desired);
+        let (mut resources, mut absent) = (Vec::new(), Vec::new());
+        let owed = std::mem::take(&mut self.owed);
+        let differences = sent.changes_to(&self.sent).map(|change| (change.name, change.new));
+        for (name, resource) in differences.chain(owed.iter().map(|name| (name, self.sent.get(name)))) {
+            match resource {
+                _ if !self.wants(name) => {}
+                Some(resource) => resources.push(resource.clone()),
+                None if served.contains_key(name) || offer.is_inherited(name) => {}
+                None => absent.push(name.clone()),
+            }
+        }
+        if !owed.is_empty() {
+            resources.sort_by(|a, b| a.name.cmp(&b.name));
+            resources.dedup_by(|a, b| a.name == b.name);
+            absent.sort_unstable();
+            absent.dedup();
+        }
+        resources.iter().for_each(|resource| changed(resource));
+
+        // Envoy reacts badly to being told that something it awaits does not exist.
+        let mut removed = Vec::new();
+        match self.r#type {
+            Type::Cluster | Type::Listener => removed = absent,
+            Type::Endpoint | Type::Route => resources.extend(absent.into_iter().map(|name| empty(self.r#type, name))),
+            Type::Secret | Type::Extension => {}
+        }
+        if !std::mem::take(&mut self.is_expected) && resources.is_empty() && removed.is_empty() {
+            return None;
+        }
+        if self.sends_all() {
+            resources = self.sent.values().filter(|resource| self.wants(&resource.name)).cloned().collect();
+            removed.clear();
+        }
+        Some(Response { r#type: self.r#type, version: self.sent.version(), nonce, resources, removed })
+    }
+
+    fn record(&mut self, response: &Response, offer: &Offer, now: Instant) {
+        if self.flights.len() == FLIGHTS {
+            self.flights.pop_front();
+        }
+        let flight = Flight { nonce: response.nonce, at: now, holds: self.sent.clone(), after: self.generation };
+        self.flights.push_back(flight);
+        self.catch_up(offer);
+        self.exchange.sent = Some(response.version);
+        self.exchange.responses += 1;
+        self.exchange.resources += response.resources.len() as u64;
+    }
+
+    fn catch_up(&mut self, offer: &Offer) {
+        if self.is_searching() {
+            return;
+        }
+        self.generation = offer.generation();
+        if self.flights.is_empty() && self.quarantine.conclude() {
+            self.exchange.rejected = None;
+        }
+    }
+
+    fn is_current(&self, offer: &Offer) -> bool {
+        offer.served().is_none_or(|served| self.reconciled == Some(served.version()))
+    }
+
+    /// Whether each response is the whole state, so that leaving something out deletes it.
+    fn sends_all(&self) -> bool {
+        self.variant == Variant::Sotw && is_root(self.r#type)
+    }
+
+    /// Keeps `owed` from outgrowing the subscription while no response can go.
+    fn tidy(&mut self) {
+        if self.owed.len() > 2 * (self.subscription.len() + self.sent.len()) {
+            self.owed.retain(|name| self.subscription.covers(name));
+            self.owed.sort_unstable();
+            self.owed.dedup();
+        }
+    }
+}
+
+/// Listeners and clusters have wildcards, and name all the rest.
+fn is_root(r#type: Type) -> bool {
+    matches!(r#type, Type::Cluster | Type::Listener)
+}
+
+/// An assignment without endpoints or a table without routes. The name is the first field of both.
+fn empty(r#type: Type, name: Arc<str>) -> Arc<Resource> {
+    let mut bytes = Vec::new();
+    string::encode(1, &name.to_string(), &mut bytes);
+    Arc::new(Resource::whole(r#type, Part { id: name, bytes: bytes.into(), ..Part::default() }))
+}

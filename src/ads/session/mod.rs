@@ -1,0 +1,259 @@
+//! One proxy's side of the protocol: requests, snapshots and the time in, responses out.
+//!
+//! Updates go make-before-break:
+//!
+//! 1. Clusters, endpoints and secrets go at once, next to those that they replace.
+//! 2. Once the clusters are warm, the filters' configuration goes, as the union of the old and the new.
+//! 3. Once that is answered, listeners and routes go.
+//! 4. What nothing uses any more is taken away after a grace period.
+//!
+//! Every wait is bounded, and step 1 never waits for another. A session holds the snapshot's own collections, so its
+//! memory is the names that the proxy asks for, and its work for a change is what differs.
+
+mod ledger;
+mod offer;
+mod quarantine;
+mod subscription;
+
+use std::{
+    collections::{HashSet, VecDeque},
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use ledger::Ledger;
+use offer::Offer;
+pub use quarantine::Precedents;
+use tonic::Status;
+
+use super::{
+    Rejection,
+    nodes::{Progress, Variant},
+    wire::{Request, Response},
+};
+use crate::snapshot::{
+    Resources,
+    Type::{self, Cluster, Endpoint, Extension, Listener, Route, Secret},
+    Version,
+};
+
+/// How long anything waits for a proxy's answer. Envoy withholds it for all clusters while any of them warms.
+const PATIENCE: Duration = Duration::from_secs(4);
+/// How much longer routes then wait for the filters' configuration.
+const FILTER_PATIENCE: Duration = Duration::from_millis(500);
+/// Changes that queue up within this time go out together, which bounds the queue.
+const STAGE_SPACING: Duration = Duration::from_millis(500);
+const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
+
+/// Counts the snapshots that a session has seen.
+type Generation = u64;
+
+pub struct Session {
+    gateway: Arc<str>,
+    variant: Variant,
+    precedents: Arc<Precedents>,
+    /// `None` until the Gateway first exists. The proxy keeps what it has until then.
+    latest: Option<Arc<Resources>>,
+    waiting: bool,
+    generation: Generation,
+    /// Whether the proxy holds configuration from an earlier stream.
+    resumed: bool,
+    offers: [Offer; Type::ALL.len()],
+    /// `None` until the proxy asks for the type.
+    ledgers: [Option<Box<Ledger>>; Type::ALL.len()],
+    stages: VecDeque<Stage>,
+    nonce: u64,
+    next_sweep: Option<Instant>,
+    answered: Option<Version>,
+    rejections: Vec<Rejection>,
+}
+
+/// A snapshot whose filters, listeners and routes wait for its clusters.
+struct Stage {
+    resources: Arc<Resources>,
+    generation: Generation,
+    since: Instant,
+}
+
+/// What a request said about a response.
+pub enum Answer {
+    Accepted,
+    /// With a reason that is safe to publish.
+    Rejected(Type, Arc<str>),
+}
+
+impl Session {
+    pub fn new(gateway: Arc<str>, variant: Variant, precedents: Arc<Precedents>) -> Self {
+        Self {
+            gateway,
+            variant,
+            precedents,
+            latest: None,
+            waiting: true,
+            generation: 0,
+            resumed: false,
+            offers: Default::default(),
+            ledgers: Default::default(),
+            stages: VecDeque::new(),
+            nonce: 0,
+            next_sweep: None,
+            answered: None,
+            rejections: Vec::new(),
+        }
+    }
+
+    /// Takes the Gateway's newest resources. A Gateway that was deleted has none.
+    pub fn update(&mut self, resources: Option<Arc<Resources>>, now: Instant) {
+        self.waiting = resources.is_none();
+        let Some(resources) = resources.or_else(|| self.latest.as_ref().map(|_| Arc::default())) else { return };
+        self.generation += 1;
+        for r#type in [Cluster, Endpoint, Secret] {
+            self.offers[r#type as usize].set(r#type, &resources, self.generation);
+        }
+        let previous = self.latest.replace(resources.clone());
+        let is_same = |r#type| previous.as_ref().map(|it| it.version_of(r#type)) == Some(resources.version_of(r#type));
+        if [Extension, Listener, Route].into_iter().all(is_same) {
+            return;
+        }
+        let is_queued = self.stages.len() > 1;
+        let joined = self.stages.pop_back_if(|last| is_queued && now < last.since + STAGE_SPACING);
+        let since = joined.map_or(now, |stage| stage.since);
+        self.stages.push_back(Stage { resources, generation: self.generation, since });
+    }
+
+    /// Returns what the request answers, if anything, or else the status that ends the stream.
+    pub fn receive(&mut self, request: &Request) -> Result<Option<Answer>, Status> {
+        let Some(r#type) = request.r#type else { return Ok(None) };
+        let (offer, latest) = (&mut self.offers[r#type as usize], self.latest.clone().unwrap_or_default());
+        let ledger = self.ledgers[r#type as usize].get_or_insert_with(|| {
+            self.resumed |= !request.version.is_empty() || !request.held.is_empty();
+            Box::new(Ledger::new(r#type, self.variant, request, offer, latest.collection(r#type)))
+        });
+        let answer = ledger.answer(request, &self.precedents, &latest);
+        ledger.subscribe(request, latest.collection(r#type))?;
+        Ok(answer)
+    }
+
+    /// The next response. Call it until there is none, after each input and at each [`Self::deadline`].
+    pub fn poll(&mut self, now: Instant) -> Option<Response> {
+        self.sweep(now);
+        loop {
+            if let Some(response) = Type::ALL.into_iter().find_map(|r#type| self.respond(r#type, now)) {
+                return Some(response);
+            }
+            if !self.advance(now) {
+                break;
+            }
+        }
+        if self.next_sweep.is_none() && self.offers.iter().any(Offer::has_leftovers) {
+            self.next_sweep = Some(now + SWEEP_INTERVAL);
+        }
+        if let Some(latest) = &self.latest
+            && self.is_idle()
+            && [Cluster, Listener].into_iter().all(|it| self.ledger(it).is_some() || latest.of(it).is_empty())
+        {
+            self.answered = Some(latest.version());
+        }
+        None
+    }
+
+    /// When the mere passing of time may next give a response.
+    pub fn deadline(&self, now: Instant) -> Option<Instant> {
+        let gate = self.stages.front().into_iter().flat_map(|stage| {
+            let overdue = self.ledger(Cluster).into_iter().flat_map(Ledger::overdue_at);
+            overdue.chain([stage.since + PATIENCE, stage.since + PATIENCE + FILTER_PATIENCE])
+        });
+        let held_back = self.channels().filter_map(|(offer, ledger)| ledger.deadline(offer));
+        gate.chain(held_back).chain(self.next_sweep).filter(|deadline| *deadline > now).min()
+    }
+
+    /// Whether the proxy has answered all that there is to send.
+    pub fn is_idle(&self) -> bool {
+        self.stages.is_empty() && self.channels().all(|(offer, ledger)| ledger.is_idle(offer))
+    }
+
+    pub fn progress(&self) -> Progress {
+        let types = Type::ALL.map(|r#type| self.ledger(r#type).map(Ledger::exchange));
+        Progress { waiting: self.waiting, version: self.answered, types }
+    }
+
+    /// All that the proxy rejects, if that differs from when it was last taken.
+    pub fn take_rejections(&mut self) -> Option<Vec<Rejection>> {
+        let verdicts = self.channels().flat_map(|(_, ledger)| ledger.rejections(&self.gateway));
+        let rejections: Vec<_> = verdicts.collect();
+        (rejections != self.rejections).then(|| {
+            self.rejections.clone_from(&rejections);
+            rejections
+        })
+    }
+
+    fn respond(&mut self, r#type: Type, now: Instant) -> Option<Response> {
+        let [clusters, endpoints, ..] = &mut self.ledgers;
+        let offer = &self.offers[r#type as usize];
+        let response = match (r#type, clusters, endpoints) {
+            // A cluster that changed warms until its assignment comes again, and Envoy does not ask for it.
+            (Cluster, Some(clusters), Some(endpoints)) => clusters.respond(offer, self.nonce + 1, now, |cluster| {
+                let needs = cluster.parts.iter().flat_map(|part| &part.needs);
+                needs.filter(|(r#type, _)| *r#type == Endpoint).for_each(|(_, name)| endpoints.repeat(name));
+            }),
+            _ => self.ledgers[r#type as usize].as_mut()?.respond(offer, self.nonce + 1, now, |_| {}),
+        }?;
+        self.nonce += 1;
+        Some(response)
+    }
+
+    /// Lets the oldest stage take its next step, if it may.
+    fn advance(&mut self, now: Instant) -> bool {
+        let Some(Stage { resources, generation, since }) = self.stages.front() else { return false };
+        let has_answered = |r#type| self.ledger(r#type).map(|ledger| ledger.has_answered(*generation, now));
+        let (types, may_go): (&[Type], _) = if self.offers[Extension as usize].generation() < *generation {
+            // A proxy that reconnects asks for clusters only once none is warming.
+            let is_warm = has_answered(Cluster).unwrap_or(!self.resumed)
+                && ![Endpoint, Secret].into_iter().filter_map(|it| self.ledger(it)).any(Ledger::is_searching);
+            (&[Extension], is_warm || now >= *since + PATIENCE)
+        } else {
+            (&[Listener, Route], has_answered(Extension).unwrap_or(true) || now >= *since + PATIENCE + FILTER_PATIENCE)
+        };
+        if may_go {
+            types.iter().for_each(|&r#type| self.offers[r#type as usize].set(r#type, resources, *generation));
+            self.stages.pop_front_if(|_| types.contains(&Route));
+        }
+        may_go
+    }
+
+    /// Takes away the leftovers that the proxy has not used for a while.
+    fn sweep(&mut self, now: Instant) {
+        if self.next_sweep.take_if(|due| *due <= now).is_none() {
+            return;
+        }
+        let users = [Extension, Listener, Route].into_iter().flat_map(|r#type| {
+            let staged = self.stages.iter().flat_map(move |stage| stage.resources.of(r#type).values());
+            let offer = &self.offers[r#type as usize];
+            staged.chain(self.ledger(r#type).into_iter().flat_map(|ledger| ledger.possibly_held(offer)))
+        });
+        let mut seen = HashSet::new();
+        let parts = users.filter(|user| seen.insert(user.version)).flat_map(|user| &user.parts);
+        let needs = parts.flat_map(|part| &part.needs);
+        let needed: HashSet<_> =
+            needs.filter(|(it, name)| self.offers[*it as usize].is_leftover(name)).cloned().collect();
+        let routing = [Listener, Route].into_iter().filter_map(|r#type| self.ledger(r#type));
+        let routed = routing.map(Ledger::answered_generation).fold(self.offers[Route as usize].generation(), Ord::min);
+
+        for (r#type, (offer, ledger)) in Type::ALL.into_iter().zip(self.offers.iter_mut().zip(&mut self.ledgers)) {
+            // A proxy lets go of these by unsubscribing. Of a cluster it cannot.
+            let is_held = |name: &str| r#type != Cluster && ledger.as_ref().is_some_and(|ledger| ledger.wants(name));
+            let unknown = offer.sweep(now, routed, |name| is_held(name) || needed.contains(&(r#type, name.clone())));
+            if let Some(ledger) = ledger {
+                unknown.iter().for_each(|name| ledger.repeat(name));
+            }
+        }
+    }
+
+    fn ledger(&self, r#type: Type) -> Option<&Ledger> {
+        self.ledgers[r#type as usize].as_deref()
+    }
+
+    fn channels(&self) -> impl Iterator<Item = (&Offer, &Ledger)> {
+        self.offers.iter().zip(&self.ledgers).filter_map(|(offer, ledger)| Some((offer, ledger.as_deref()?)))
+    }
+}

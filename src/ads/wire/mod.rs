@@ -1,0 +1,63 @@
+//! gRPC framing and the discovery messages of both variants.
+//!
+//! These are written by hand because the generated types would copy every resource for every proxy, allocate each
+//! name of every request, and keep a buffer on each stream as large as its largest message.
+
+mod request;
+mod response;
+
+use bytes::{Buf, Bytes, BytesMut};
+use http_body_util::BodyExt;
+use hyper::body::Incoming;
+pub use request::Request;
+pub use response::{Chunks, Response};
+use tonic::Status;
+
+use super::limits::REQUEST_BYTES;
+
+/// A flag for compression, and the message's length.
+const PREFIX_BYTES: usize = 5;
+
+/// Cuts a request body into gRPC messages.
+pub struct Reader {
+    body: Incoming,
+    buffer: BytesMut,
+}
+
+impl Reader {
+    pub fn new(body: Incoming) -> Self {
+        Self { body, buffer: BytesMut::new() }
+    }
+
+    /// The next message, or the status that ends the call. Nothing is lost if this is cancelled.
+    pub async fn next(&mut self) -> Result<Bytes, Status> {
+        loop {
+            if let Some(message) = self.take_message()? {
+                return Ok(message);
+            }
+            let Some(Ok(frame)) = self.body.frame().await else { return Err(Status::ok("")) };
+            self.buffer.extend_from_slice(&frame.into_data().unwrap_or_default());
+        }
+    }
+
+    fn take_message(&mut self) -> Result<Option<Bytes>, Status> {
+        let Some(&[compressed, ref length @ ..]) = self.buffer.first_chunk::<PREFIX_BYTES>() else { return Ok(None) };
+        let length = u32::from_be_bytes(*length) as usize;
+        if compressed != 0 {
+            return Err(Status::invalid_argument("the request is not an uncompressed gRPC message"));
+        }
+        if length > REQUEST_BYTES {
+            let limit = REQUEST_BYTES >> 20;
+            return Err(Status::resource_exhausted(format!("a request of {length} bytes: the limit is {limit} MiB")));
+        }
+        if self.buffer.len() < PREFIX_BYTES + length {
+            return Ok(None);
+        }
+        self.buffer.advance(PREFIX_BYTES);
+        let message = self.buffer.split_to(length).freeze();
+        if self.buffer.is_empty() {
+            self.buffer = BytesMut::new();
+        }
+        Ok(Some(message))
+    }
+}
