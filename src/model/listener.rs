@@ -109,7 +109,7 @@ impl Listener {
         format!("{transport}/{}", self.port.number).into()
     }
 
-    fn chains(&self) -> Vec<&Chain> {
+    pub fn chains(&self) -> Vec<&Chain> {
         match &self.serves {
             Serves::Plain(chain) => vec![chain],
             Serves::Tls(chains) => chains.iter().map(|tls| &tls.chain).collect(),

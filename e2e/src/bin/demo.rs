@@ -59,7 +59,9 @@ async fn demo(site: &Site) -> Result<()> {
 
     println!("\nHTTP routing");
     let request = site.http().get("/cart");
-    for (what, request) in [("GET /cart", request.clone()), ("GET /cart, x-canary: true", request.header("x-canary", true))] {
+    for (what, request) in
+        [("GET /cart", request.clone()), ("GET /cart, x-canary: true", request.header("x-canary", true))]
+    {
         let reply = request.send().await?;
         show(what, format!("{} from {}", reply.status, reply.backend().unwrap_or("Envoy")));
     }
@@ -92,7 +94,8 @@ async fn demo(site: &Site) -> Result<()> {
 async fn four_calls(channel: &Channel, metadata: grpc::Metadata<'_>) -> String {
     let mut answers = Vec::new();
     for _ in 0..4 {
-        answers.push(grpc::get_feature(channel, metadata).await.unwrap_or_else(|status| format!("{:?}", status.code())));
+        answers
+            .push(grpc::get_feature(channel, metadata).await.unwrap_or_else(|status| format!("{:?}", status.code())));
     }
     answers.join(", ")
 }

@@ -116,7 +116,8 @@ impl Namespace {
 impl Drop for Namespace {
     fn drop(&mut self) {
         let kubectl = |command: &str| {
-            let arguments = ["--request-timeout", "10s", "--namespace", &self.name].into_iter().chain(command.split(' '));
+            let arguments =
+                ["--request-timeout", "10s", "--namespace", &self.name].into_iter().chain(command.split(' '));
             let output = std::process::Command::new("kubectl").args(arguments).output();
             output.map(|output| String::from_utf8_lossy(&output.stdout).into_owned()).unwrap_or_default()
         };

@@ -1,0 +1,194 @@
+//! What a route does with a request: forward it, redirect it or answer it.
+
+use envoy_types::pb::envoy::{
+    config::route::v3::{
+        DirectResponseAction, RedirectAction, RetryPolicy, RouteAction, RouteMatch, WeightedCluster,
+        redirect_action::{PathRewriteSpecifier, RedirectResponseCode, SchemeRewriteSpecifier},
+        retry_policy::{RetryBackOff, RetryHostPredicate, retry_host_predicate},
+        route::Action,
+        route_action::{
+            ClusterNotFoundResponseCode, ClusterSpecifier, HostRewriteSpecifier, MaxStreamDuration, RequestMirrorPolicy,
+        },
+        route_match::PathSpecifier,
+        weighted_cluster::ClusterWeight,
+    },
+    extensions::retry::host::previous_hosts::v3::PreviousHostsPredicate,
+    r#type::matcher::v3::RegexMatchAndSubstitute,
+};
+
+use super::{
+    matcher::{contains, header, re2},
+    proto::{any, cluster_name, duration, inline, number, per_million, positive, rest, unless_zero},
+};
+use crate::model::{
+    Backend, Duration, Filters, GrpcCode, Mirror, PathModifier, Redirect, Retry, Route, Target, Timeouts,
+};
+
+pub const INVALID_BACKEND: &str = "This rule's backend is invalid";
+
+/// Actions for parts of what one matcher takes, in the order to try them.
+pub type Cases = Vec<(RouteMatch, Action)>;
+
+/// `own` is the filters of the one backend, which beat the rule's.
+pub fn forward(route: &Route, matcher: RouteMatch, backends: &[Backend], own: Option<&Filters>) -> Cases {
+    let (rule, policies) = (&route.rule, &route.policies);
+    let rewrites = || own.into_iter().chain(rule.filters.as_deref()).map(|filters| &filters.rewrite);
+    let (host, path) = (rewrites().find_map(|to| to.hostname.clone()), rewrites().find_map(|to| to.path.as_ref()));
+    let any_invalid = backends.iter().any(|backend| backend.target == Target::Invalid);
+    let action = RouteAction {
+        cluster_specifier: Some(clusters(backends)),
+        cluster_not_found_response_code: if any_invalid {
+            ClusterNotFoundResponseCode::InternalServerError.into()
+        } else {
+            ClusterNotFoundResponseCode::ServiceUnavailable.into()
+        },
+        host_rewrite_specifier: host.map(HostRewriteSpecifier::HostRewriteLiteral),
+        request_mirror_policies: rule.filters.iter().flat_map(|filters| &filters.mirrors).map(mirror).collect(),
+        timeout: duration(deadline(&policies.timeouts, policies.retry.is_some())),
+        idle_timeout: policies.timeouts.idle.or(rule.grpc.then_some(Duration::ZERO)).and_then(duration),
+        // Zero takes the client's `grpc-timeout` as it is.
+        max_stream_duration: rule
+            .grpc
+            .then(|| MaxStreamDuration { grpc_timeout_header_max: duration(Duration::ZERO), ..rest() }),
+        retry_policy: policies.retry.as_ref().map(|wanted| retry(wanted, &policies.timeouts)),
+        ..rest()
+    };
+    let cases = new_paths(matcher, path).into_iter().map(|(matcher, path)| {
+        let mut action = action.clone();
+        match path {
+            Some(NewPath::Matched(path)) => action.prefix_rewrite = path,
+            Some(NewPath::Whole(path)) => {
+                let substitution = path.replace('\\', r"\\");
+                action.regex_rewrite = Some(RegexMatchAndSubstitute { pattern: Some(re2("^.+")), substitution });
+            }
+            None => {}
+        }
+        (matcher, Action::Route(action))
+    });
+    cases.collect()
+}
+
+pub fn redirect(route: &Route, matcher: RouteMatch, redirect: &Redirect) -> Cases {
+    let code = match redirect.status_code {
+        Some(301) => RedirectResponseCode::MovedPermanently,
+        Some(303) => RedirectResponseCode::SeeOther,
+        Some(307) => RedirectResponseCode::TemporaryRedirect,
+        Some(308) => RedirectResponseCode::PermanentRedirect,
+        _ => RedirectResponseCode::Found,
+    };
+    let port = route.listener.redirect_port(redirect);
+    let mut cases = Vec::new();
+    for (matcher, path) in new_paths(matcher, redirect.path.as_ref()) {
+        let action = RedirectAction {
+            response_code: code.into(),
+            scheme_rewrite_specifier: redirect.scheme.clone().map(SchemeRewriteSpecifier::SchemeRedirect),
+            host_redirect: redirect.hostname.clone().unwrap_or_default(),
+            port_redirect: port.unwrap_or(0).into(),
+            path_rewrite_specifier: path.map(|path| match path {
+                NewPath::Matched(path) => PathRewriteSpecifier::PrefixRewrite(path),
+                NewPath::Whole(path) => PathRewriteSpecifier::PathRedirect(path),
+            }),
+            ..rest()
+        };
+        // Envoy keeps a port that is in `Host` unless it is given another.
+        if port.is_none() && redirect.hostname.is_none() {
+            let https = redirect.scheme.as_deref().map_or(route.listener.https, |scheme| scheme == "https");
+            let spelt_out = RedirectAction { port_redirect: if https { 443 } else { 80 }, ..action.clone() };
+            let mut with_port = matcher.clone();
+            with_port.headers.push(header("host", contains(":")));
+            cases.push((with_port, Action::Redirect(spelt_out)));
+        }
+        cases.push((matcher, Action::Redirect(action)));
+    }
+    cases
+}
+
+pub fn fail(matcher: RouteMatch, message: &str) -> Cases {
+    vec![(matcher, respond(500, message))]
+}
+
+pub fn respond(status: u32, message: &str) -> Action {
+    Action::DirectResponse(DirectResponseAction { status, body: Some(inline(message)), ..rest() })
+}
+
+enum NewPath {
+    /// Replaces what the matcher matched.
+    Matched(String),
+    Whole(String),
+}
+
+fn new_paths(matcher: RouteMatch, modifier: Option<&PathModifier>) -> Vec<(RouteMatch, Option<NewPath>)> {
+    let narrowed = |path| RouteMatch { path_specifier: Some(path), ..matcher.clone() };
+    let path = match (modifier, &matcher.path_specifier) {
+        (None, _) => None,
+        (Some(PathModifier::ReplaceFullPath { path }), matched) => {
+            let path = if path.starts_with('/') { path.clone() } else { format!("/{path}") };
+            let exact = matches!(matched, Some(PathSpecifier::Path(_)));
+            Some(if exact { NewPath::Matched(path) } else { NewPath::Whole(path) })
+        }
+        (Some(PathModifier::ReplacePrefixMatch { prefix }), matched) => match (matched, prefix.trim_matches('/')) {
+            (Some(PathSpecifier::PathSeparatedPrefix(old)), "") => {
+                let cases = [PathSpecifier::Prefix(format!("{old}/")), PathSpecifier::Path(old.clone())];
+                return cases.map(|path| (narrowed(path), Some(NewPath::Matched("/".into())))).into();
+            }
+            (Some(PathSpecifier::PathSeparatedPrefix(_)), new) => Some(NewPath::Matched(format!("/{new}"))),
+            (_, "") => None,
+            (_, new) => Some(NewPath::Matched(format!("/{new}/"))),
+        },
+    };
+    vec![(matcher, path)]
+}
+
+fn clusters(backends: &[Backend]) -> ClusterSpecifier {
+    let name = |backend: &Backend| match &backend.target {
+        Target::Upstream(upstream) => cluster_name(Some(upstream)),
+        Target::Redirect(_) | Target::Invalid => cluster_name(None),
+    };
+    if let [only] = backends {
+        return ClusterSpecifier::Cluster(name(only));
+    }
+    let weighted = |backend| ClusterWeight { name: name(backend), weight: number(backend.weight), ..rest() };
+    ClusterSpecifier::WeightedClusters(WeightedCluster { clusters: backends.iter().map(weighted).collect(), ..rest() })
+}
+
+fn mirror(mirror: &Mirror) -> RequestMirrorPolicy {
+    RequestMirrorPolicy {
+        cluster: cluster_name(Some(&mirror.upstream)),
+        runtime_fraction: per_million(mirror.per_million).filter(|_| mirror.per_million < 1_000_000),
+        disable_shadow_host_suffix_append: true,
+        ..rest()
+    }
+}
+
+/// Zero for none. Where there is only one try, its timeout bounds the request.
+fn deadline(timeouts: &Timeouts, retries: bool) -> Duration {
+    let bounds = [timeouts.request, timeouts.backend_request.filter(|_| !retries)];
+    bounds.into_iter().flatten().filter(|&bound| bound != Duration::ZERO).min().unwrap_or(Duration::ZERO)
+}
+
+fn retry(retry: &Retry, timeouts: &Timeouts) -> RetryPolicy {
+    let mut on = vec!["connect-failure", "refused-stream"];
+    on.extend(retry.on_reset.then_some("reset"));
+    on.extend((!retry.codes.is_empty()).then_some("retriable-status-codes"));
+    on.extend(retry.grpc_codes.iter().map(|code| match code {
+        GrpcCode::Cancelled => "cancelled",
+        GrpcCode::DeadlineExceeded => "deadline-exceeded",
+        GrpcCode::Internal => "internal",
+        GrpcCode::ResourceExhausted => "resource-exhausted",
+        GrpcCode::Unavailable => "unavailable",
+    }));
+    let elsewhere = RetryHostPredicate {
+        name: "previous_hosts".into(),
+        config_type: Some(retry_host_predicate::ConfigType::TypedConfig(any(PreviousHostsPredicate {}))),
+    };
+    RetryPolicy {
+        retry_on: on.join(","),
+        num_retries: number(retry.attempts),
+        retriable_status_codes: retry.codes.iter().map(|&code| code.into()).collect(),
+        per_try_timeout: timeouts.backend_request.and_then(unless_zero),
+        retry_back_off: retry.backoff.map(|base| RetryBackOff { base_interval: positive(base), max_interval: None }),
+        retry_host_predicate: vec![elsewhere],
+        host_selection_retry_max_attempts: 16,
+        ..rest()
+    }
+}

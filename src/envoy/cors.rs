@@ -1,0 +1,89 @@
+//! CORS, for HTTPRoute's filter and for gRPC-Web.
+
+use envoy_types::pb::envoy::{
+    config::route::v3::{self as pb, RouteAction, RouteMatch, route_action::ClusterSpecifier},
+    extensions::filters::http::cors::v3::CorsPolicy,
+    r#type::matcher::v3::StringMatcher,
+};
+
+use super::{
+    matcher::{self, any_case, contains, exact, header, prefix, present},
+    proto::{NO_CLUSTER, flag, rest},
+};
+use crate::model::{Action, Cors, Protocol, Route, Target, Upstream};
+
+const GRPC_WEB_REQUEST_HEADERS: [&str; 4] = ["content-type", "grpc-timeout", "x-grpc-web", "x-user-agent"];
+const GRPC_WEB_RESPONSE_HEADERS: [&str; 3] = ["grpc-message", "grpc-status", "grpc-status-details-bin"];
+
+pub fn policy(route: &Route) -> Option<CorsPolicy> {
+    let own = route.rule.filters.as_ref().and_then(|filters| filters.cors.as_ref());
+    own.map(encode).or_else(|| {
+        let mut cors = grpc_web(route)?.clone();
+        cors.allow_methods = vec!["POST".into()];
+        cors.allow_headers.extend(GRPC_WEB_REQUEST_HEADERS.map(String::from));
+        cors.expose_headers.extend(GRPC_WEB_RESPONSE_HEADERS.map(String::from));
+        Some(encode(&cors))
+    })
+}
+
+/// A Gateway's policy covers its HTTPRoutes too. Those that cannot be carrying gRPC keep their own preflights.
+pub fn grpc_web(route: &Route) -> Option<&Cors> {
+    let http2 =
+        |target: &Target| matches!(target, Target::Upstream(Upstream::Backend { protocol: Protocol::Http2, .. }));
+    let may_be_grpc = route.rule.grpc
+        || matches!(&route.rule.action, Action::Forward(backends) if backends.iter().any(|to| http2(&to.target)));
+    route.policies.grpc_web.as_deref().filter(|_| may_be_grpc)
+}
+
+/// An entry for the preflights of the requests that the route matches: they announce a method and headers, and have
+/// neither. Only the CORS filter answers there.
+pub fn preflight(route: &Route) -> Option<pb::Route> {
+    let wanted = &route.matcher;
+    let takes_its_own = !route.rule.grpc && wanted.method.is_none() && wanted.headers.is_empty();
+    if takes_its_own || policy(route).is_none() {
+        return None;
+    }
+    let mut headers = vec![header(":method", exact("OPTIONS")), present("origin")];
+    headers.push(match wanted.method.as_deref().or(route.rule.grpc.then_some("POST")) {
+        Some(method) => header("access-control-request-method", exact(method)),
+        None => present("access-control-request-method"),
+    });
+    headers.extend(wanted.headers.iter().map(|(name, value)| match &**name {
+        "host" | "origin" => header(name, matcher::text(value)),
+        _ => header("access-control-request-headers", any_case(contains(name))),
+    }));
+    let nowhere = RouteAction { cluster_specifier: Some(ClusterSpecifier::Cluster(NO_CLUSTER.into())), ..rest() };
+    Some(pb::Route {
+        r#match: Some(RouteMatch { headers, ..matcher::request(wanted) }),
+        action: Some(pb::route::Action::Route(nowhere)),
+        ..rest()
+    })
+}
+
+fn encode(cors: &Cors) -> CorsPolicy {
+    // Envoy answers a lone `*` with what was asked for, as browsers demand where there are credentials.
+    let list = |names: &[String]| if names.iter().any(|name| name == "*") { "*".into() } else { names.join(", ") };
+    let exposed = cors.expose_headers.iter().filter(|name| !cors.allow_credentials || *name != "*");
+    CorsPolicy {
+        allow_origin_string_match: cors.allow_origins.iter().map(|allowed| origin(allowed)).collect(),
+        allow_methods: list(&cors.allow_methods),
+        allow_headers: list(&cors.allow_headers),
+        expose_headers: list(&exposed.cloned().collect::<Vec<_>>()),
+        max_age: cors.max_age.unwrap_or(5).to_string(),
+        allow_credentials: flag(cors.allow_credentials),
+        forward_not_matching_preflights: flag(false),
+        ..rest()
+    }
+}
+
+/// Browsers send an origin in lower case, and without its scheme's own port.
+fn origin(allowed: &str) -> StringMatcher {
+    let allowed = allowed.to_ascii_lowercase();
+    let own_port = if allowed.starts_with("https:") { ":443" } else { ":80" };
+    let allowed = allowed.strip_suffix(own_port).unwrap_or(&allowed);
+    match allowed.split_once('*') {
+        None | Some(("", "")) => exact(allowed),
+        Some((scheme, "")) => prefix(scheme),
+        Some((before, after)) => matcher::regex(&format!("{}[^/:]+{}", regex::escape(before), regex::escape(after))),
+    }
+}

@@ -1,0 +1,45 @@
+//! Load assignments: a cluster's endpoints.
+
+use envoy_types::pb::envoy::config::{
+    core::v3::Locality,
+    endpoint::v3::{ClusterLoadAssignment, Endpoint, LbEndpoint, LocalityLbEndpoints, lb_endpoint::HostIdentifier},
+};
+use prost::Message;
+
+use super::proto::{address, number, part, rest, socket};
+use crate::{
+    model::{Assignment, Group, Transport},
+    snapshot::{Resource, Type},
+};
+
+/// Nothing can listen on port 0. Envoy gives the share of a locality without endpoints to the others, so datagrams
+/// that must be dropped are sent here.
+const NOWHERE: (&str, u16) = ("127.0.0.1", 0);
+
+pub fn assignment(Assignment { name, groups, origins }: &Assignment) -> Resource {
+    let message = load(name, groups, |endpoint| (endpoint.ip().to_string(), endpoint.port()));
+    Resource::whole(Type::Endpoint, part(name.clone(), message.encode_to_vec(), rest(), origins.clone()))
+}
+
+pub fn load<E>(cluster: &str, groups: &[Group<E>], place: impl Fn(&E) -> (String, u16)) -> ClusterLoadAssignment {
+    let (empty, served): (Vec<_>, Vec<_>) =
+        groups.iter().filter(|group| group.weight > 0).partition(|group| group.endpoints.is_empty());
+    let mut shares: Vec<(u32, Vec<_>)> =
+        served.iter().map(|group| (group.weight, group.endpoints.iter().map(&place).collect())).collect();
+    if !empty.is_empty() && !served.is_empty() {
+        shares.push((empty.iter().map(|group| group.weight).sum(), vec![(NOWHERE.0.into(), NOWHERE.1)]));
+    }
+    let localities = shares.into_iter().enumerate().map(|(index, (weight, places))| LocalityLbEndpoints {
+        locality: (index > 0).then(|| Locality { sub_zone: index.to_string(), ..rest() }),
+        load_balancing_weight: number(weight),
+        lb_endpoints: places.into_iter().map(endpoint).collect(),
+        ..rest()
+    });
+    ClusterLoadAssignment { cluster_name: cluster.into(), endpoints: localities.collect(), ..rest() }
+}
+
+fn endpoint((host, port): (String, u16)) -> LbEndpoint {
+    // Envoy ignores an endpoint's transport.
+    let endpoint = Endpoint { address: address(socket(host, port, Transport::Tcp)), ..rest() };
+    LbEndpoint { host_identifier: Some(HostIdentifier::Endpoint(endpoint)), ..rest() }
+}

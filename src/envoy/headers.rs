@@ -1,0 +1,80 @@
+//! Edits to headers: those of a rule's filters, and those that carry what authentication found out.
+
+use envoy_types::pb::envoy::{
+    config::{
+        common::mutation_rules::v3::{HeaderMutation, header_mutation::Action},
+        core::v3::{HeaderValue, HeaderValueOption, header_value_option::HeaderAppendAction},
+    },
+    extensions::filters::http::header_mutation::v3::{HeaderMutationPerRoute, Mutations},
+};
+
+use super::{
+    jwt,
+    proto::{literal, rest},
+    rate_limit,
+};
+use crate::model::{HeaderModifier, Policies};
+
+/// Envoy removes first, and then adds in order.
+#[derive(Default)]
+pub struct Edits {
+    pub remove: Vec<String>,
+    pub add: Vec<HeaderValueOption>,
+}
+
+/// Has the effect of one modifier after the other.
+pub fn edits<'a>(modifiers: impl Iterator<Item = &'a HeaderModifier>) -> Edits {
+    let mut edits = Edits::default();
+    for HeaderModifier { set, add, remove } in modifiers {
+        let removed = |header: &HeaderValue| remove.iter().any(|name| name.eq_ignore_ascii_case(&header.key));
+        edits.add.retain(|earlier| !earlier.header.as_ref().is_some_and(removed));
+        edits.remove.extend(remove.iter().cloned());
+        for (headers, how) in
+            [(set, HeaderAppendAction::OverwriteIfExistsOrAdd), (add, HeaderAppendAction::AppendIfExistsOrAdd)]
+        {
+            edits.add.extend(headers.iter().map(|header| HeaderValueOption {
+                append_action: how.into(),
+                keep_empty_value: header.value.is_empty(),
+                ..self::set(&header.name, literal(&header.value))
+            }));
+        }
+    }
+    edits
+}
+
+/// Does nothing where the format gives no text.
+pub fn set(name: &str, format: String) -> HeaderValueOption {
+    HeaderValueOption {
+        header: Some(HeaderValue { key: name.into(), value: format, ..rest() }),
+        append_action: HeaderAppendAction::OverwriteIfExistsOrAdd.into(),
+        ..rest()
+    }
+}
+
+/// Removes a client's own copies of the headers that a backend takes on trust, and sets those that hold claims.
+pub fn identity(policies: &Policies) -> Option<HeaderMutationPerRoute> {
+    let auth = &policies.auth;
+    let (mut trusted, mut claims) = (Vec::new(), Vec::new());
+    for (payload, wanted) in auth.jwt.iter().flat_map(|jwt| &jwt.claims_to_headers) {
+        trusted.push(wanted.header.clone());
+        claims.push(set(&wanted.header, jwt::claim_format(payload, &wanted.claim)));
+    }
+    for (claim, header) in rate_limit::claims(policies) {
+        claims.extend(jwt::payloads(auth).iter().map(|payload| set(&header, jwt::claim_format(payload, claim))));
+        trusted.push(header);
+    }
+    let external = auth.external.iter().flat_map(|external| &external.http);
+    trusted.extend(external.flat_map(|http| &http.headers_to_backend).cloned());
+
+    // To CGI and its heirs, `x_user` is `x-user`. The API key filter overwrites only the latter.
+    let client = auth.api_key.iter().map(|keys| &keys.client_header);
+    let twins = trusted.iter().chain(client).filter(|name| name.contains('-')).map(|name| name.replace('-', "_"));
+    let mut removed: Vec<_> = twins.chain(trusted.iter().cloned()).map(|name| name.to_ascii_lowercase()).collect();
+    removed.sort_unstable();
+    removed.dedup();
+
+    let actions = removed.into_iter().map(Action::Remove).chain(claims.into_iter().map(Action::Append));
+    let request_mutations: Vec<_> = actions.map(|action| HeaderMutation { action: Some(action) }).collect();
+    (!request_mutations.is_empty())
+        .then(|| HeaderMutationPerRoute { mutations: Some(Mutations { request_mutations, ..rest() }) })
+}

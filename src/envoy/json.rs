@@ -1,0 +1,96 @@
+//! Resources as JSON, spelt as in Envoy's own dump. Only these views load the descriptors; serving never does.
+
+use std::sync::LazyLock;
+
+use prost::Message;
+use prost_reflect::{DescriptorPool, DynamicMessage, SerializeOptions, prost_types::FileDescriptorSet};
+use serde_json::{Map, Value, json};
+
+use crate::snapshot::{Resource, Resources, Type};
+
+const REDACTED: &str = "[redacted]";
+
+static DESCRIPTORS: LazyLock<DescriptorPool> = LazyLock::new(|| {
+    let mut set = FileDescriptorSet::decode(&include_bytes!("../../proto/envoy.binpb")[..]).expect("protoc wrote it");
+    // Envoy takes an `Any` without a type there and prints it as `{}`, but prost-reflect refuses to.
+    let messages = set.file.iter_mut().flat_map(|file| &mut file.message_type);
+    let fields = messages.filter(|message| message.name() == "FilterConfig").flat_map(|message| &mut message.field);
+    for field in fields.filter(|field| field.name() == "config") {
+        field.type_name = Some(".envoy.config.route.v3.NonForwardingAction".into());
+    }
+    DescriptorPool::from_file_descriptor_set(set).expect("the set holds all its imports")
+});
+
+/// Canonical proto3 JSON, with each `Any` expanded and keys in order.
+pub fn json(resource: &Resource, show_secrets: bool) -> Value {
+    let name = resource.r#type.url().trim_start_matches("type.googleapis.com/");
+    let descriptor = DESCRIPTORS.get_message_by_name(name).expect("the set holds every resource type");
+    let message = DynamicMessage::decode(descriptor, resource.body.clone()).expect("we encoded it");
+    let options = SerializeOptions::new().use_proto_field_name(true);
+    let mut value = message
+        .serialize_with_options(serde_json::value::Serializer, &options)
+        .unwrap_or_else(|error| json!({"name": resource.name, "error": error.to_string()}));
+    if !show_secrets {
+        each_object(&mut value, &redact);
+    }
+    value.sort_all_objects();
+    value
+}
+
+/// A bootstrap with everything inline, which needs no control plane.
+pub fn static_bootstrap(resources: &Resources, show_secrets: bool) -> Value {
+    let find = |r#type, name: &Value| {
+        let resource = name.as_str().and_then(|name| resources.of(r#type).get(name));
+        resource.map_or(Value::Null, |resource| json(resource, show_secrets))
+    };
+    let inline = |object: &mut Map<String, Value>| {
+        if let Some(rds) = take(object, "rds") {
+            object.insert("route_config".into(), find(Type::Route, &rds["route_config_name"]));
+        }
+        if take(object, "config_discovery").is_some() {
+            object.insert("typed_config".into(), find(Type::Extension, &object["name"])["typed_config"].take());
+        }
+        if take(object, "eds_cluster_config").is_some() {
+            object.insert("type".into(), "STATIC".into());
+            object.insert("load_assignment".into(), find(Type::Endpoint, &object["name"]));
+        }
+        take(object, "sds_config");
+    };
+    let all = |r#type| resources.of(r#type).values().map(|resource| json(resource, show_secrets)).collect::<Value>();
+    let mut inside =
+        json!({"listeners": all(Type::Listener), "clusters": all(Type::Cluster), "secrets": all(Type::Secret)});
+    each_object(&mut inside, &inline);
+    let regexes = json!({"re2.max_program_size.error_level": 1_000_000});
+    let mut bootstrap = json!({
+        "static_resources": inside,
+        "layered_runtime": {"layers": [{"name": "chancery", "static_layer": regexes}]},
+    });
+    bootstrap.sort_all_objects();
+    bootstrap
+}
+
+fn redact(object: &mut Map<String, Value>) {
+    for (field, value) in object {
+        match (field.as_str(), value) {
+            ("private_key" | "local_jwks", source @ Value::Object(_)) => *source = json!({"inline_string": REDACTED}),
+            ("credentials", Value::Array(keys)) => keys.iter_mut().for_each(|one| one["key"] = REDACTED.into()),
+            _ => {}
+        }
+    }
+}
+
+/// Only a message: a user's log field may have the same name, and is a string.
+fn take(object: &mut Map<String, Value>, field: &str) -> Option<Value> {
+    object.get(field)?.is_object().then(|| object.remove(field))?
+}
+
+fn each_object(value: &mut Value, edit: &impl Fn(&mut Map<String, Value>)) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(|item| each_object(item, edit)),
+        Value::Object(object) => {
+            object.values_mut().for_each(|field| each_object(field, edit));
+            edit(object);
+        }
+        _ => {}
+    }
+}

@@ -1,0 +1,140 @@
+//! Listeners and their filter chains, and the proxies of TCP and UDP.
+//!
+//! An edit within a chain drains that chain, and one outside them the whole port: so as little as possible is outside.
+
+use std::net::Ipv6Addr;
+
+use envoy_types::pb::{
+    envoy::{
+        config::{
+            core::v3::SocketAddress,
+            listener::v3::{
+                self as pb, Filter, FilterChain, FilterChainMatch, ListenerFilter, filter, listener_filter,
+            },
+        },
+        extensions::filters::{
+            listener::{proxy_protocol::v3::ProxyProtocol, tls_inspector::v3::TlsInspector},
+            network::tcp_proxy::v3::{
+                TcpProxy,
+                tcp_proxy::{ClusterSpecifier, WeightedCluster, weighted_cluster::ClusterWeight},
+            },
+            udp::udp_proxy::v3::{self as udp, UdpProxyConfig, udp_proxy_config::RouteSpecifier},
+        },
+        r#type::v3::{HashPolicy, hash_policy::PolicySpecifier},
+    },
+    google::protobuf::Any,
+    xds::{
+        core::v3::TypedExtensionConfig,
+        r#type::matcher::v3::{
+            Matcher,
+            matcher::{OnMatch, on_match},
+        },
+    },
+};
+use prost::Message;
+
+use super::{
+    access_log, filters, http,
+    proto::{address, any, cluster_name, duration, need, part, rest, socket, unless_zero},
+    tls,
+};
+use crate::{
+    model::{Chain, Handler, Listener, ListenerSettings, Serves, TlsChain, Upstream},
+    snapshot::{Need, Resource, Type},
+};
+
+pub fn listener(listener: &Listener) -> Resource {
+    let (name, port) = (listener.name(), listener.port);
+    // All chains of a port share their statistics, so that the number of series does not grow with hostnames.
+    let stats = name.replace('/', "_");
+    let (own_filter, filter_chains) = match &listener.serves {
+        Serves::Plain(plain) => (None, vec![chain(&stats, plain)]),
+        Serves::Tls(chains) => (
+            Some(listener_filter("tls-inspector", any(TlsInspector::default()))),
+            chains.iter().map(|tls| tls_chain(&stats, tls)).collect(),
+        ),
+        Serves::Udp(upstream) => (Some(listener_filter("udp", any(udp_proxy(&stats, upstream.as_ref())))), Vec::new()),
+    };
+    let proxy_protocol = (listener.proxy_protocol && !filter_chains.is_empty())
+        .then(|| listener_filter("proxy-protocol", any(ProxyProtocol::default())));
+    let message = pb::Listener {
+        name: name.to_string(),
+        address: address(SocketAddress {
+            ipv4_compat: listener.address == Ipv6Addr::UNSPECIFIED,
+            ..socket(listener.address.to_string(), port.number, port.transport)
+        }),
+        stat_prefix: stats,
+        listener_filters: proxy_protocol.into_iter().chain(own_filter).collect(),
+        filter_chains,
+        ..rest()
+    };
+    Resource::whole(Type::Listener, part(name, message.encode_to_vec(), needs(listener), listener.origins.clone()))
+}
+
+fn needs(listener: &Listener) -> Vec<Need> {
+    let mut needs: Vec<_> = listener.upstreams().into_iter().map(need).collect();
+    needs.extend(listener.secrets().map(|secret| (Type::Secret, secret.name.clone())));
+    for chain in listener.chains() {
+        if let Handler::Http(table) = &chain.handler {
+            needs.push((Type::Route, table.clone()));
+            needs.extend(filters::DISCOVERED.map(|name| (Type::Extension, name.into())));
+        }
+    }
+    needs
+}
+
+fn tls_chain(stats: &str, TlsChain { server_name, terminate, chain: inner }: &TlsChain) -> FilterChain {
+    let names = FilterChainMatch { server_names: vec![server_name.to_string()], ..rest() };
+    let http = matches!(inner.handler, Handler::Http(_));
+    FilterChain {
+        name: server_name.to_string(),
+        filter_chain_match: (!server_name.is_any()).then_some(names),
+        transport_socket: terminate.as_ref().map(|server| tls::server(server, &inner.settings.tls, http)),
+        transport_socket_connect_timeout: terminate.as_ref().and(unless_zero(inner.settings.timeouts.request_headers)),
+        ..chain(stats, inner)
+    }
+}
+
+fn chain(stats: &str, Chain { handler, settings }: &Chain) -> FilterChain {
+    let (name, config) = match handler {
+        Handler::Http(table) => ("http", any(http::manager(stats.into(), table, settings))),
+        Handler::Tcp(backends) => ("tcp", any(tcp_proxy(stats, backends, settings))),
+    };
+    let filter = Filter { name: name.into(), config_type: Some(filter::ConfigType::TypedConfig(config)) };
+    FilterChain { filters: vec![filter], ..rest() }
+}
+
+fn tcp_proxy(stats: &str, backends: &[(u32, Option<Upstream>)], settings: &ListenerSettings) -> TcpProxy {
+    let weighted = |(weight, upstream): &(u32, Option<Upstream>)| ClusterWeight {
+        name: cluster_name(upstream.as_ref()),
+        weight: *weight,
+        ..rest()
+    };
+    let clusters = match backends {
+        [] => ClusterSpecifier::Cluster(cluster_name(None)),
+        [(_, only)] => ClusterSpecifier::Cluster(cluster_name(only.as_ref())),
+        _ => ClusterSpecifier::WeightedClusters(WeightedCluster { clusters: backends.iter().map(weighted).collect() }),
+    };
+    TcpProxy {
+        stat_prefix: stats.into(),
+        cluster_specifier: Some(clusters),
+        // Only a backend that is balanced by consistent hash looks at it.
+        hash_policy: vec![HashPolicy { policy_specifier: Some(PolicySpecifier::SourceIp(rest())) }],
+        idle_timeout: duration(settings.timeouts.idle),
+        max_downstream_connection_duration: unless_zero(settings.timeouts.max_connection_duration),
+        access_log: access_log::tcp(&settings.access_log),
+        ..rest()
+    }
+}
+
+fn udp_proxy(stats: &str, upstream: Option<&Upstream>) -> UdpProxyConfig {
+    let route = udp::Route { cluster: cluster_name(upstream) };
+    let action =
+        on_match::OnMatch::Action(TypedExtensionConfig { name: "route".into(), typed_config: Some(any(route)) });
+    let always = Matcher { on_no_match: Some(OnMatch { on_match: Some(action), ..rest() }.into()), ..rest() };
+    UdpProxyConfig { stat_prefix: stats.into(), route_specifier: Some(RouteSpecifier::Matcher(always)), ..rest() }
+}
+
+fn listener_filter(name: &str, config: Any) -> ListenerFilter {
+    ListenerFilter { name: name.into(), config_type: Some(listener_filter::ConfigType::TypedConfig(config)), ..rest() }
+}

@@ -1,0 +1,81 @@
+//! The errors that the proxy makes itself, where Envoy's own would tell a client nothing.
+//!
+//! For a gRPC call, Envoy turns 400 into 13, 401 into 16, 403 into 7, 404 into 12, and 429 and 502 to 504 into 14.
+//! Anything else would be 2, `UNKNOWN`.
+
+use envoy_types::pb::envoy::{
+    config::{
+        accesslog::v3::{
+            AccessLogFilter, AndFilter, ComparisonFilter, HeaderFilter, ResponseFlagFilter, StatusCodeFilter,
+            access_log_filter::FilterSpecifier, comparison_filter::Op,
+        },
+        core::v3::RuntimeUInt32,
+    },
+    extensions::filters::network::http_connection_manager::v3::{LocalReplyConfig, ResponseMapper},
+};
+use tonic::Code;
+
+use super::{
+    action::INVALID_BACKEND,
+    headers,
+    matcher::grpc_or_grpc_web,
+    proto::{inline, rest},
+};
+
+/// The first that applies is used.
+pub fn config() -> LocalReplyConfig {
+    let (external, no_cluster, no_route, idle) = (|| flag("UAEX"), || flag("NC"), || flag("NR"), || flag("SI"));
+    let redirect = || all([status(Op::Ge, 300), status(Op::Le, 399)]);
+    let is = |code| status(Op::Eq, code);
+    let mappers = vec![
+        message(all([no_route(), is(404)]), "No route matches this request"),
+        message(all([external(), is(503)]), "The authorisation service is unavailable"),
+        grpc(all([external(), redirect()]), Code::Unauthenticated, Some("The authorisation service asks to sign in")),
+        grpc(redirect(), Code::Unimplemented, Some("This route redirects, which a gRPC client cannot follow")),
+        grpc(all([no_cluster(), is(500)]), Code::Unavailable, Some(INVALID_BACKEND)),
+        message(all([no_cluster(), is(500)]), INVALID_BACKEND),
+        message(no_cluster(), "The backend is not known yet"),
+        grpc(is(500), Code::Unavailable, None),
+        grpc(is(421), Code::Unavailable, None),
+        grpc(is(413), Code::ResourceExhausted, None),
+        grpc(idle(), Code::Unavailable, None),
+    ];
+    LocalReplyConfig { mappers, body_format: None }
+}
+
+fn message(when: AccessLogFilter, text: &str) -> ResponseMapper {
+    ResponseMapper { filter: Some(when), body: Some(inline(text)), ..rest() }
+}
+
+fn grpc(when: AccessLogFilter, code: Code, text: Option<&str>) -> ResponseMapper {
+    ResponseMapper {
+        filter: Some(all([when, is_grpc(true)])),
+        body: text.map(inline),
+        headers_to_add: vec![headers::set("grpc-status", i32::from(code).to_string())],
+        ..rest()
+    }
+}
+
+pub fn is_grpc(wanted: bool) -> AccessLogFilter {
+    let mut header = grpc_or_grpc_web();
+    (header.invert_match, header.treat_missing_header_as_empty) = (!wanted, true);
+    filter(FilterSpecifier::HeaderFilter(HeaderFilter { header: Some(header) }))
+}
+
+fn flag(flag: &str) -> AccessLogFilter {
+    filter(FilterSpecifier::ResponseFlagFilter(ResponseFlagFilter { flags: vec![flag.into()] }))
+}
+
+fn status(op: Op, code: u32) -> AccessLogFilter {
+    let value = Some(RuntimeUInt32 { default_value: code, ..rest() });
+    let comparison = Some(ComparisonFilter { op: op.into(), value });
+    filter(FilterSpecifier::StatusCodeFilter(StatusCodeFilter { comparison }))
+}
+
+fn all(filters: [AccessLogFilter; 2]) -> AccessLogFilter {
+    filter(FilterSpecifier::AndFilter(AndFilter { filters: filters.into() }))
+}
+
+fn filter(specifier: FilterSpecifier) -> AccessLogFilter {
+    AccessLogFilter { filter_specifier: Some(specifier) }
+}

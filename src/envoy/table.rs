@@ -1,0 +1,63 @@
+//! Virtual hosts and route tables, which are their routes' bytes in sequence.
+
+use std::sync::Arc;
+
+use envoy_types::pb::envoy::config::route::v3::{
+    Route, RouteConfiguration, RouteMatch, VirtualHost, route_match::PathSpecifier,
+};
+use prost::Message;
+
+use super::{
+    action,
+    proto::{embed, flag, part, rest},
+};
+use crate::{
+    model::Hostname,
+    snapshot::{Part, Resource, Type},
+};
+
+/// The number of `RouteConfiguration.virtual_hosts`.
+const VIRTUAL_HOSTS: u32 = 2;
+
+pub fn route_table(name: Arc<str>, hosts: Vec<Arc<Part>>) -> Resource {
+    Resource::assembled(Type::Route, name, hosts, |name, mut hosts| {
+        let table = RouteConfiguration {
+            name: name.into(),
+            ignore_port_in_host_matching: true,
+            // The share of an invalid backend goes to a cluster that does not exist.
+            validate_clusters: flag(false),
+            // The access log believes these.
+            internal_only_headers: vec!["x-envoy-original-host".into(), "x-envoy-original-path".into()],
+            ..rest()
+        };
+        hosts.extend(table.encode_to_vec());
+        hosts
+    })
+}
+
+/// What no route matches gets its answer from `local_reply`, which costs a host nothing.
+pub fn virtual_host(hostname: &Hostname, routes: &[&Part]) -> Part {
+    let mut host = named(hostname).encode_to_vec();
+    routes.iter().for_each(|route| host.extend_from_slice(&route.bytes));
+    let mut bytes = Vec::new();
+    embed(VIRTUAL_HOSTS, &host, &mut bytes);
+    let needs = routes.iter().flat_map(|route| route.needs.iter().cloned()).collect();
+    let origins = routes.iter().flat_map(|route| route.origins.iter().cloned()).collect();
+    let sensitive = routes.iter().any(|route| route.sensitive);
+    Part { sensitive, ..part(hostname.as_str().into(), bytes, needs, origins) }
+}
+
+/// A host that belongs to another listener on the port.
+pub fn misdirected(hostname: &Hostname) -> Part {
+    let everything = Route {
+        r#match: Some(RouteMatch { path_specifier: Some(PathSpecifier::Prefix("/".into())), ..rest() }),
+        action: Some(action::respond(421, "This host needs a connection of its own")),
+        ..rest()
+    };
+    let virtual_hosts = vec![VirtualHost { routes: vec![everything], ..named(hostname) }];
+    part(hostname.as_str().into(), RouteConfiguration { virtual_hosts, ..rest() }.encode_to_vec(), rest(), rest())
+}
+
+fn named(hostname: &Hostname) -> VirtualHost {
+    VirtualHost { name: hostname.to_string(), domains: vec![hostname.to_string()], ..rest() }
+}

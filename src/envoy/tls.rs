@@ -1,0 +1,144 @@
+//! TLS towards clients and towards backends, and the secrets that both get over SDS.
+
+use std::net::IpAddr;
+
+use envoy_types::pb::{
+    envoy::{
+        config::core::v3::{DataSource, TransportSocket, data_source::Specifier, transport_socket::ConfigType},
+        extensions::transport_sockets::tls::v3::{
+            self as pb, CertificateValidationContext, CommonTlsContext, DownstreamTlsContext, SdsSecretConfig,
+            SubjectAltNameMatcher, TlsCertificate, TlsParameters, UpstreamTlsContext,
+            certificate_validation_context::TrustChainVerification,
+            common_tls_context::{CombinedCertificateValidationContext, ValidationContextType},
+            subject_alt_name_matcher::SanType,
+            tls_parameters::TlsProtocol,
+        },
+    },
+    google::protobuf::Any,
+};
+use prost::Message;
+
+use super::{
+    matcher::exact,
+    proto::{ads, any, duration, flag, inline, part, rest},
+};
+use crate::{
+    model::{
+        Authorities, ClientTls, ClientValidation, Protocol, Secret, SecretContent, ServerTls, SubjectAltName,
+        TlsSettings, TlsVersion,
+    },
+    snapshot::{Part, Resource, Type},
+};
+
+/// Where Envoy's own images keep the roots, as Debian, Ubuntu and Alpine do. Envoy cannot look for them itself.
+const SYSTEM_ROOTS: &str = "/etc/ssl/certs/ca-certificates.crt";
+
+pub fn secret(secret: &Secret) -> Resource {
+    let content = match &secret.content {
+        SecretContent::Certificate { chain, key } => pb::secret::Type::TlsCertificate(TlsCertificate {
+            certificate_chain: Some(inline(chain)),
+            private_key: Some(inline(key)),
+            ..rest()
+        }),
+        SecretContent::Authorities(pem) => pb::secret::Type::ValidationContext(CertificateValidationContext {
+            trusted_ca: Some(inline(pem)),
+            ..rest()
+        }),
+    };
+    let bytes = pb::Secret { name: secret.name.to_string(), r#type: Some(content) }.encode_to_vec();
+    let sensitive = matches!(secret.content, SecretContent::Certificate { .. });
+    Resource::whole(
+        Type::Secret,
+        Part { sensitive, ..part(secret.name.clone(), bytes, rest(), secret.origins.clone()) },
+    )
+}
+
+pub fn server(tls: &ServerTls, settings: &TlsSettings, http: bool) -> TransportSocket {
+    let common = CommonTlsContext {
+        tls_params: Some(parameters(settings)),
+        tls_certificate_sds_secret_configs: tls.certificates.iter().map(|certificate| sds(certificate)).collect(),
+        alpn_protocols: if http { vec!["h2".into(), "http/1.1".into()] } else { Vec::new() },
+        validation_context_type: tls.clients.as_ref().map(clients),
+        ..rest()
+    };
+    transport(any(DownstreamTlsContext {
+        common_tls_context: Some(common),
+        require_client_certificate: tls.clients.as_ref().and_then(|clients| flag(clients.enforced)),
+        session_timeout: settings.session_timeout.and_then(duration),
+        ..rest()
+    }))
+}
+
+pub fn client(tls: &ClientTls, protocol: Protocol) -> TransportSocket {
+    let name = |kind: SanType, name: &str| SubjectAltNameMatcher {
+        san_type: kind.into(),
+        matcher: Some(exact(name)),
+        ..rest()
+    };
+    let address = tls.hostname.parse::<IpAddr>().ok();
+    let listed = tls.names.iter().map(|wanted| match wanted {
+        SubjectAltName::Hostname { hostname } => name(SanType::Dns, hostname),
+        SubjectAltName::Uri { uri } => name(SanType::Uri, uri),
+    });
+    let own = tls.names.is_empty().then(|| match address {
+        Some(address) => name(SanType::IpAddress, &address.to_string()),
+        None => name(SanType::Dns, &tls.hostname),
+    });
+    let validation = CertificateValidationContext {
+        trusted_ca: Some(match &tls.authorities {
+            Authorities::System => DataSource { specifier: Some(Specifier::Filename(SYSTEM_ROOTS.into())), ..rest() },
+            Authorities::Pem(pem) => inline(pem),
+        }),
+        match_typed_subject_alt_names: listed.chain(own).collect(),
+        ..rest()
+    };
+    let common = CommonTlsContext {
+        tls_params: Some(parameters(&TlsSettings::default())),
+        tls_certificate_sds_secret_configs: tls.certificate.as_deref().map(sds).into_iter().collect(),
+        alpn_protocols: match protocol {
+            Protocol::Http1 => vec!["http/1.1".into()],
+            Protocol::Http2 => vec!["h2".into()],
+            Protocol::Tcp | Protocol::Udp => Vec::new(),
+        },
+        validation_context_type: Some(ValidationContextType::ValidationContext(validation)),
+        ..rest()
+    };
+    let sni = if address.is_some() { String::new() } else { tls.hostname.clone() };
+    transport(any(UpstreamTlsContext { common_tls_context: Some(common), sni, ..rest() }))
+}
+
+fn clients(validation: &ClientValidation) -> ValidationContextType {
+    let authorities = sds(&validation.authorities);
+    if validation.enforced {
+        return ValidationContextType::ValidationContextSdsSecretConfig(authorities);
+    }
+    let trust_chain_verification = TrustChainVerification::AcceptUntrusted.into();
+    ValidationContextType::CombinedValidationContext(CombinedCertificateValidationContext {
+        default_validation_context: Some(CertificateValidationContext { trust_chain_verification, ..rest() }),
+        validation_context_sds_secret_config: Some(authorities),
+        ..rest()
+    })
+}
+
+fn parameters(settings: &TlsSettings) -> TlsParameters {
+    let protocol = |version| match version {
+        TlsVersion::V1_0 => TlsProtocol::TlSv10,
+        TlsVersion::V1_1 => TlsProtocol::TlSv11,
+        TlsVersion::V1_2 => TlsProtocol::TlSv12,
+        TlsVersion::V1_3 => TlsProtocol::TlSv13,
+    };
+    TlsParameters {
+        tls_minimum_protocol_version: protocol(settings.min_version).into(),
+        tls_maximum_protocol_version: protocol(settings.max_version).into(),
+        cipher_suites: settings.ciphers.clone(),
+        ..rest()
+    }
+}
+
+fn sds(secret: &Secret) -> SdsSecretConfig {
+    SdsSecretConfig { name: secret.name.to_string(), sds_config: Some(ads()) }
+}
+
+fn transport(context: Any) -> TransportSocket {
+    TransportSocket { name: "envoy.transport_sockets.tls".into(), config_type: Some(ConfigType::TypedConfig(context)) }
+}
