@@ -2,6 +2,7 @@
 
 mod ads;
 mod api;
+mod bootstrap;
 mod cli;
 mod cluster;
 mod debug;

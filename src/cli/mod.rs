@@ -1,6 +1,116 @@
-//! The command line.
+//! The command line. Results go to standard output and the rest to standard error.
+//!
+//! Exit 0 is success, 1 a problem in the input or the surroundings, 2 a wrong call.
+
+mod bootstrap;
+mod check;
+mod files;
+mod output;
+mod serve;
+mod translate;
+
+use std::{io, process::ExitCode};
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::translate::Settings;
+
+/// An xDS control plane for Envoy that serves Gateway API resources from Kubernetes or YAML files
+#[derive(Parser)]
+#[command(name = "chancery", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Serve(Box<serve::Serve>),
+    Bootstrap(bootstrap::Bootstrap),
+    Check(check::Check),
+    Translate(translate::Translate),
+    /// Print the CustomResourceDefinitions of Chancery's own kinds
+    #[command(after_help = "Example:\n  chancery crds | kubectl apply --server-side -f -")]
+    Crds,
+    /// Print a shell's completion script
+    #[command(after_help = "Example:\n  source <(chancery completions bash)")]
+    Completions {
+        shell: clap_complete::Shell,
+    },
+}
 
 /// Runs the command that the process was called with.
-pub fn run() -> std::process::ExitCode {
-    std::process::ExitCode::from(2)
+pub fn run() -> ExitCode {
+    let outcome = match Cli::parse().command {
+        Command::Serve(serve) => serve.run(),
+        Command::Bootstrap(bootstrap) => bootstrap.run(),
+        Command::Check(check) => check.run(),
+        Command::Translate(translate) => translate.run(),
+        Command::Crds => crds(),
+        Command::Completions { shell } => completions(shell),
+    };
+    outcome.unwrap_or_else(|error| match error.downcast_ref::<WrongCall>() {
+        Some(WrongCall(message)) => fail(message, ExitCode::from(2)),
+        None => fail(&format!("{error:#}"), ExitCode::FAILURE),
+    })
+}
+
+fn fail(message: &str, code: ExitCode) -> ExitCode {
+    output::write(io::stderr(), &format!("error: {message}\n")).ok();
+    code
+}
+
+/// A fault in the arguments that their parser cannot see.
+#[derive(Debug)]
+struct WrongCall(String);
+
+impl std::fmt::Display for WrongCall {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+fn crds() -> Result<ExitCode> {
+    let documents = crate::api::crds().iter().map(serde_yaml::to_string).collect::<Result<Vec<_>, _>>()?;
+    output::print(&documents.join("---\n"))
+}
+
+fn completions(shell: clap_complete::Shell) -> Result<ExitCode> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "chancery", &mut script);
+    output::print(&String::from_utf8(script)?)
+}
+
+/// What decides how manifests are translated, in every command that translates.
+#[derive(clap::Args)]
+struct Translation {
+    /// The controllerName of the GatewayClasses to serve
+    #[arg(
+        long,
+        env = "CHANCERY_CONTROLLER_NAME",
+        value_name = "NAME",
+        default_value = "chancery.dev/gateway-controller"
+    )]
+    controller_name: String,
+    /// The address that the proxies listen on
+    #[arg(long, env = "CHANCERY_BIND_ADDRESS", value_name = "IP", default_value = "0.0.0.0")]
+    bind_address: std::net::IpAddr,
+}
+
+impl Translation {
+    fn settings(&self) -> Settings {
+        let controller_name = self.controller_name.as_str().into();
+        Settings { controller_name, bind_address: self.bind_address, reserved_ports: Vec::new(), tenants: None }
+    }
+}
+
+/// Reads `NAMESPACE/NAME`, or a bare name in the namespace `default`.
+fn gateway_name(text: &str) -> Result<String, &'static str> {
+    let (namespace, name) = text.split_once('/').unwrap_or(("default", text));
+    let is_name = |part: &str| {
+        !part.is_empty() && part.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'.'))
+    };
+    let valid = is_name(namespace) && is_name(name);
+    valid.then(|| format!("{namespace}/{name}")).ok_or("expected NAMESPACE/NAME in lower case, such as default/web")
 }

@@ -1,1 +1,106 @@
-//! debug
+//! Read-only views of a running server, as JSON over HTTP. None shows a secret.
+
+mod objects;
+mod probes;
+mod resources;
+
+use std::sync::Arc;
+
+use axum::{
+    Json, Router,
+    extract::{Path, Query, State, rejection::QueryRejection},
+    http::{StatusCode, header},
+    response::{IntoResponse, Response},
+    routing::get,
+};
+pub use objects::Objects;
+pub use probes::Probes;
+pub use resources::{Filter, dump};
+use serde::Serialize;
+use serde_json::json;
+use tokio::sync::watch;
+
+use crate::{ads::Nodes, engine::Engine, files::View, snapshot::Snapshot};
+
+/// All that there is to see.
+#[derive(Clone)]
+pub struct Server {
+    pub engine: Engine,
+    pub nodes: Arc<Nodes>,
+    pub files: Option<watch::Receiver<View>>,
+}
+
+impl Server {
+    pub fn router(self) -> Router {
+        let routes =
+            ["/debug/snapshots", "/debug/snapshots/NS/NAME", "/debug/nodes", "/debug/nodes/ID", "/debug/objects"];
+        Router::new()
+            .route("/", get(async move || pretty(&json!({"routes": routes}))))
+            .route("/debug/snapshots", get(snapshots))
+            .route("/debug/snapshots/{namespace}/{name}", get(snapshot))
+            .route("/debug/nodes", get(nodes))
+            .route("/debug/nodes/{*id}", get(node))
+            .route("/debug/objects", get(objects))
+            .fallback(async || refuse(StatusCode::NOT_FOUND, "no such route; / lists them"))
+            .with_state(self)
+    }
+
+    fn snapshot(&self) -> Snapshot {
+        self.engine.snapshots.borrow().clone().unwrap_or_default()
+    }
+}
+
+async fn snapshots(State(server): State<Server>) -> Response {
+    let gateways: Vec<_> = server.snapshot().gateways().map(|(name, all)| resources::summary(name, all)).collect();
+    pretty(&json!({"gateways": gateways}))
+}
+
+async fn snapshot(
+    State(server): State<Server>,
+    Path((namespace, name)): Path<(String, String)>,
+    filter: Result<Query<Filter>, QueryRejection>,
+) -> Response {
+    let gateway = format!("{namespace}/{name}");
+    match (server.snapshot().gateway(&gateway).cloned(), filter) {
+        (_, Err(error)) => refuse(StatusCode::BAD_REQUEST, &error.body_text()),
+        (None, _) => refuse(StatusCode::NOT_FOUND, &format!("there is no Gateway {gateway} to serve")),
+        (Some(resources), Ok(filter)) => aside(move || pretty(&dump(&gateway, &resources, &filter, false))).await,
+    }
+}
+
+async fn nodes(State(server): State<Server>) -> Response {
+    pretty(&json!({"nodes": server.nodes.list()}))
+}
+
+async fn node(State(server): State<Server>, Path(id): Path<String>) -> Response {
+    match server.nodes.get(&id) {
+        Some(node) => pretty(&node),
+        None => refuse(StatusCode::NOT_FOUND, &format!("no proxy with the id {id} is connected")),
+    }
+}
+
+async fn objects(State(server): State<Server>) -> Response {
+    aside(move || {
+        let reports = server.engine.reports.iter().map(|entry| (entry.key().clone(), entry.value().clone())).collect();
+        let files = server.files.map(|files| files.borrow().clone());
+        pretty(&Objects::new(&reports, files.as_ref()))
+    })
+    .await
+}
+
+/// Makes a large answer without holding up the xDS streams.
+async fn aside(answer: impl FnOnce() -> Response + Send + 'static) -> Response {
+    let answer = tokio::task::spawn_blocking(answer).await;
+    answer.unwrap_or_else(|_| refuse(StatusCode::INTERNAL_SERVER_ERROR, "the answer could not be made"))
+}
+
+fn pretty(value: &impl Serialize) -> Response {
+    match serde_json::to_string_pretty(value) {
+        Ok(text) => ([(header::CONTENT_TYPE, "application/json")], text + "\n").into_response(),
+        Err(error) => refuse(StatusCode::INTERNAL_SERVER_ERROR, &error.to_string()),
+    }
+}
+
+fn refuse(status: StatusCode, message: &str) -> Response {
+    (status, Json(json!({"error": message}))).into_response()
+}

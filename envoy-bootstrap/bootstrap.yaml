@@ -1,0 +1,48 @@
+# An Envoy that takes all of its configuration from Chancery. `chancery bootstrap` prints this file with your values;
+# to use it by hand, edit the lines marked "Yours".
+node:
+  id: envoy # Yours: the proxy's name in `chancery status`.
+  cluster: default/gateway # Yours: the Gateway to serve, as namespace/name.
+admin:
+  address:
+    socket_address: {address: 127.0.0.1, port_value: 9901}
+dynamic_resources:
+  ads_config:
+    api_type: DELTA_GRPC # GRPC selects the state-of-the-world protocol.
+    transport_api_version: V3
+    set_node_on_first_message_only: true
+    grpc_services:
+      - envoy_grpc:
+          cluster_name: chancery
+          # Envoy's default lets the pause between attempts grow to 30 s.
+          retry_policy:
+            retry_back_off: {base_interval: 0.25s, max_interval: 3s}
+  # Without a time-out, a proxy that has no configuration never reports itself ready.
+  cds_config: {ads: {}, resource_api_version: V3, initial_fetch_timeout: 0s}
+  lds_config: {ads: {}, resource_api_version: V3, initial_fetch_timeout: 0s}
+static_resources:
+  clusters:
+    - name: chancery
+      connect_timeout: 5s
+      type: STRICT_DNS
+      dns_lookup_family: ALL
+      load_assignment:
+        cluster_name: chancery
+        endpoints:
+          - lb_endpoints:
+              - endpoint:
+                  address:
+                    socket_address: {address: 127.0.0.1, port_value: 18000} # Yours: Chancery's xDS address.
+      typed_extension_protocol_options:
+        envoy.extensions.upstreams.http.v3.HttpProtocolOptions:
+          '@type': type.googleapis.com/envoy.extensions.upstreams.http.v3.HttpProtocolOptions
+          explicit_http_config:
+            http2_protocol_options:
+              connection_keepalive: {interval: 30s, timeout: 10s}
+layered_runtime:
+  layers:
+    - name: chancery
+      static_layer:
+        # Envoy's default of 100 refuses a regular expression of about a hundred characters.
+        re2.max_program_size.error_level: 10000
+        re2.max_program_size.warn_level: 10000

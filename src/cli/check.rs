@@ -1,0 +1,78 @@
+//! `chancery check`.
+
+use std::{collections::BTreeMap, io, path::PathBuf, process::ExitCode, sync::Arc};
+
+use anyhow::Result;
+
+use super::{
+    Translation,
+    output::{self, Data, Style, count},
+};
+use crate::{
+    api::{Key, Report},
+    debug::Objects,
+    files::{Files, View},
+    snapshot::Snapshot,
+    translate::Translator,
+};
+
+/// Report each problem in manifests, with its file, line and remedy
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  chancery check manifests/\n  helm template ./shop | chancery check --partial -")]
+pub struct Check {
+    /// Files and folders; `-` is standard input
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Allow references to objects that are kept elsewhere
+    #[arg(long)]
+    partial: bool,
+    /// The format to print; JSON holds every object's status
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    output: Style,
+    #[command(flatten)]
+    translation: Translation,
+}
+
+impl Check {
+    pub fn run(self) -> Result<ExitCode> {
+        let translated = Translated::of(&self.paths, &self.translation);
+        let objects = translated.objects(self.partial);
+        let diagnostics = objects.diagnostics();
+        let errors = diagnostics.iter().filter(|diagnostic| diagnostic.is_error()).count();
+        if self.output == Style::Json {
+            Data::Json.print(&objects)?;
+        } else {
+            let (warnings, valid) = (diagnostics.len() - errors, translated.files.objects.values().flatten().count());
+            output::diagnostics(io::stdout(), diagnostics)?;
+            let counts = [count(valid, "object"), count(errors, "error"), count(warnings, "warning")];
+            output::print(&format!("{} read: {}, {}\n", counts[0], counts[1], counts[2]))?;
+        }
+        Ok(if errors == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    }
+}
+
+/// What `serve` would make of some paths.
+pub struct Translated {
+    pub files: View,
+    pub snapshot: Snapshot,
+    reports: BTreeMap<Key, Arc<Report>>,
+}
+
+impl Translated {
+    pub(super) fn of(paths: &[PathBuf], translation: &Translation) -> Self {
+        let (changes, files) = Files::load(paths, &translation.controller_name);
+        let mut translator = Translator::new(translation.settings());
+        translator.apply(changes);
+        let reports = translator.take_update().reports.into_iter().filter_map(|(key, report)| Some((key, report?)));
+        Self { files, reports: reports.collect(), snapshot: translator.snapshot().clone() }
+    }
+
+    pub fn objects(&self, partial: bool) -> Objects<'_> {
+        let mut objects = Objects::new(&self.reports, Some(&self.files));
+        // What seems absent may be among the objects that were refused.
+        if partial || self.files.is_refused() {
+            objects.forgive_missing();
+        }
+        objects
+    }
+}

@@ -1,0 +1,60 @@
+//! Writing results and problems.
+
+use std::{
+    io::{self, ErrorKind, IsTerminal, Write},
+    process::ExitCode,
+};
+
+use anyhow::Result;
+use clap::ValueEnum;
+use serde::Serialize;
+
+use crate::files::Diagnostic;
+
+/// How to print data.
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Data {
+    Yaml,
+    Json,
+}
+
+/// How to print something that people read.
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Style {
+    Text,
+    Json,
+}
+
+impl Data {
+    pub fn print(self, value: &impl Serialize) -> Result<ExitCode> {
+        print(&match self {
+            // Unlike serde_yaml, this quotes `on` and `no`, which Envoy would read as booleans.
+            Self::Yaml => serde_saphyr::to_string(value)?,
+            Self::Json => serde_json::to_string_pretty(value)? + "\n",
+        })
+    }
+}
+
+pub fn print(text: &str) -> Result<ExitCode> {
+    write(io::stdout(), text)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+pub fn diagnostics<'a>(to: impl Write + IsTerminal, all: impl IntoIterator<Item = &'a Diagnostic>) -> io::Result<()> {
+    let colour = has_colour(&to);
+    write(to, &all.into_iter().map(|diagnostic| diagnostic.render(colour) + "\n\n").collect::<String>())
+}
+
+pub fn has_colour(stream: &impl IsTerminal) -> bool {
+    stream.is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+}
+
+/// A reader that has seen enough, such as `head`, is no failure.
+pub fn write(mut to: impl Write, text: &str) -> io::Result<()> {
+    to.write_all(text.as_bytes())
+        .or_else(|error| if error.kind() == ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })
+}
+
+pub fn count(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

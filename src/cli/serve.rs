@@ -1,0 +1,169 @@
+//! `chancery serve`: a source, the translator's thread and the three servers, until a signal stops them.
+
+use std::{io, net::SocketAddr, path::PathBuf, process::ExitCode, sync::Arc, time::Duration};
+
+use anyhow::{Context, Result, bail};
+use clap::{ArgGroup, builder::BoolishValueParser};
+use tokio::{
+    net::TcpListener,
+    signal::unix::{SignalKind, signal},
+    sync::{oneshot, watch},
+};
+use tracing::level_filters::LevelFilter;
+use tracing_subscriber::{Layer, filter::Targets, layer::SubscriberExt, util::SubscriberInitExt};
+
+use super::{
+    Translation, WrongCall, files,
+    output::{self, Style},
+};
+use crate::{
+    ads::{self, Nodes},
+    debug,
+    engine::Engine,
+    files::View,
+};
+
+/// How long the xDS streams get to end after a signal.
+const GRACE: Duration = Duration::from_secs(5);
+
+/// Serve Envoy proxies, and follow every change to their configuration
+#[derive(clap::Args)]
+#[command(group = ArgGroup::new("source").required(true), after_help = "Example:\n  chancery serve -f manifests/")]
+pub struct Serve {
+    /// Files and folders to serve; `-` is standard input
+    #[arg(short, long, env = "CHANCERY_FILES", value_name = "PATH", num_args = 1.., value_delimiter = ',', group = "source")]
+    files: Vec<PathBuf>,
+    #[command(flatten)]
+    translation: Translation,
+    /// Where proxies connect
+    #[arg(long, env = "CHANCERY_XDS_ADDRESS", value_name = "IP:PORT", default_value = "127.0.0.1:18000")]
+    xds_address: SocketAddr,
+    /// Where the /debug routes answer, to anyone who can connect
+    #[arg(long, env = "CHANCERY_DEBUG_ADDRESS", value_name = "IP:PORT", default_value = "127.0.0.1:18001")]
+    debug_address: SocketAddr,
+    /// Where /metrics, /healthz and /readyz answer
+    #[arg(long, env = "CHANCERY_METRICS_ADDRESS", value_name = "IP:PORT", default_value = "127.0.0.1:18002")]
+    metrics_address: SocketAddr,
+    /// The certificate of the xDS address, read again when it changes
+    #[arg(long, env = "CHANCERY_TLS_CERT", value_name = "FILE", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+    /// The key of --tls-cert
+    #[arg(long, env = "CHANCERY_TLS_KEY", value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
+    /// Admit only proxies with a certificate from this CA, each to the Gateway that it names
+    #[arg(long, env = "CHANCERY_TLS_CLIENT_CA", value_name = "FILE", requires = "tls_cert")]
+    tls_client_ca: Option<PathBuf>,
+    /// Serve beyond loopback without authentication: whoever connects gets any Gateway's private keys
+    #[arg(long, env = "CHANCERY_INSECURE_XDS", value_parser = BoolishValueParser::new())]
+    insecure_xds: bool,
+    /// The least severe messages to log: error, warn, info, debug or trace
+    #[arg(long, env = "CHANCERY_LOG_LEVEL", value_name = "LEVEL", default_value = "info")]
+    log_level: LevelFilter,
+    /// The format of the log
+    #[arg(long, env = "CHANCERY_LOG_FORMAT", value_name = "FORMAT", default_value = "text")]
+    log_format: Style,
+}
+
+/// A source that feeds its engine.
+pub struct Started {
+    pub engine: Engine,
+    pub options: ads::Options,
+    pub files: Option<watch::Receiver<View>>,
+}
+
+impl Serve {
+    pub fn run(self) -> Result<ExitCode> {
+        if let Some(refusal) = self.refusal() {
+            bail!(WrongCall(refusal));
+        }
+        self.start_logging();
+        let runtime = tokio::runtime::Runtime::new()?;
+        let outcome = runtime.block_on(self.serve());
+        // A first load may still be waiting for standard input.
+        runtime.shutdown_background();
+        Ok(outcome.map_or_else(
+            |error| {
+                tracing::error!("{error:#}");
+                ExitCode::FAILURE
+            },
+            |()| ExitCode::SUCCESS,
+        ))
+    }
+
+    fn refusal(&self) -> Option<String> {
+        let is_guarded = self.xds_address.ip().to_canonical().is_loopback() || self.tls_client_ca.is_some();
+        (!is_guarded && !self.insecure_xds).then(|| {
+            format!(
+                "anyone who reaches {} could read private keys there; authenticate proxies with --tls-cert, --tls-key \
+                 and --tls-client-ca, or accept that with --insecure-xds",
+                self.xds_address
+            )
+        })
+    }
+
+    fn start_logging(&self) {
+        let layer = tracing_subscriber::fmt::layer().with_writer(io::stderr).with_target(false);
+        let layer = match self.log_format {
+            Style::Text => layer.with_ansi(output::has_colour(&io::stderr())).boxed(),
+            Style::Json => layer.json().flatten_event(true).boxed(),
+        };
+        // Libraries stay silent, since some log the bodies that they handle, secrets included.
+        tracing_subscriber::registry().with(layer).with(Targets::new().with_target("chancery", self.log_level)).init();
+    }
+
+    async fn start(&self) -> Result<Started> {
+        let tls = self.tls_cert.as_deref().zip(self.tls_key.as_deref());
+        let tls =
+            tls.map(|(chain, key)| ads::Tls::from_files(chain, key, self.tls_client_ca.as_deref())).transpose()?;
+        let (engine, files) = files::start(self.files.clone(), self.translation.settings()).await?;
+        Ok(Started { engine, options: ads::Options { tls, ..Default::default() }, files: Some(files) })
+    }
+
+    async fn serve(&self) -> Result<()> {
+        let mut stop = std::pin::pin!(stop_signal()?);
+        let xds = listen(self.xds_address, "--xds-address").await?;
+        let debug = listen(self.debug_address, "--debug-address").await?;
+        let metrics = listen(self.metrics_address, "--metrics-address").await?;
+        for (role, listener) in [("xDS", &xds), ("debug", &debug), ("metrics", &metrics)] {
+            tracing::info!(address = %listener.local_addr()?, "listening for {role}");
+        }
+
+        let probes = debug::Probes::default();
+        tokio::spawn(axum::serve(metrics, probes.router()).into_future());
+        let Started { engine, options, files } = tokio::select! {
+            started = self.start() => started?,
+            () = &mut stop => return Ok(()),
+        };
+        let nodes = Arc::new(Nodes::default());
+        let server = debug::Server { engine: engine.clone(), nodes: nodes.clone(), files };
+        probes.attach(server.clone());
+        tokio::spawn(axum::serve(debug, server.router()).into_future());
+        tokio::spawn(engine.clone().follow(nodes.rejections()));
+        let (stop_xds, xds_stopped) = oneshot::channel::<()>();
+        let shutdown = async { xds_stopped.await.unwrap_or_default() };
+        let xds = tokio::spawn(ads::serve(xds, engine.snapshots.clone(), options, nodes, shutdown));
+
+        let mut snapshots = engine.snapshots.clone();
+        tokio::select! {
+            () = stop => tracing::info!("stopping; proxies keep their configuration"),
+            _ = snapshots.wait_for(|_| false) => bail!("the translator has failed"),
+        }
+        drop(stop_xds);
+        tokio::time::timeout(GRACE, xds).await.ok();
+        Ok(())
+    }
+}
+
+async fn listen(address: SocketAddr, flag: &str) -> Result<TcpListener> {
+    TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address} ({flag})"))
+}
+
+fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    })
+}

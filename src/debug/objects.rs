@@ -1,0 +1,76 @@
+//! The input objects with their status and problems, for `/debug/objects` and for `check`.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use serde::Serialize;
+
+use crate::{
+    api::{Key, Problem, Report, Status},
+    files::{Definition, Diagnostic, View},
+};
+
+#[derive(Serialize)]
+pub struct Objects<'a> {
+    objects: Vec<Entry<'a>>,
+    /// Why the files as they are now cannot be served.
+    errors: Vec<&'a Diagnostic>,
+    /// What else there is to say about the files, apart from any object that we read.
+    warnings: Vec<&'a Diagnostic>,
+}
+
+#[derive(Serialize)]
+struct Entry<'a> {
+    kind: &'static str,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    namespace: &'a str,
+    name: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    file: Option<String>,
+    status: Option<&'a Status>,
+    problems: Vec<Diagnostic>,
+}
+
+impl<'a> Objects<'a> {
+    pub fn new(reports: &'a BTreeMap<Key, Arc<Report>>, files: Option<&'a View>) -> Self {
+        let definition = |key: &Key| files?.objects.get(key)?.as_ref();
+        let (errors, warnings) = files.iter().flat_map(|files| &files.faults).partition(|fault| fault.is_error());
+        Self {
+            objects: reports.iter().map(|(key, report)| Entry::new(key, report, definition(key))).collect(),
+            errors,
+            warnings,
+        }
+    }
+
+    /// Drops the problems that only say that another object is absent.
+    pub fn forgive_missing(&mut self) {
+        for entry in &mut self.objects {
+            entry.problems.retain(|diagnostic| !diagnostic.problem.missing);
+        }
+    }
+
+    /// Everything that is wrong, by file and line.
+    pub fn diagnostics(&self) -> Vec<&Diagnostic> {
+        let of_files = self.errors.iter().chain(&self.warnings).copied();
+        let mut all: Vec<_> = of_files.chain(self.objects.iter().flat_map(|entry| &entry.problems)).collect();
+        all.sort_by_key(|&diagnostic| &diagnostic.position);
+        all
+    }
+}
+
+impl<'a> Entry<'a> {
+    fn new(key: &'a Key, report: &'a Report, definition: Option<&Definition>) -> Self {
+        let diagnostic = |problem: &Problem| Diagnostic {
+            object: Some(key.to_string()),
+            problem: problem.clone(),
+            position: definition.map(|definition| definition.position(&problem.pointer)),
+        };
+        Self {
+            kind: key.kind.name(),
+            namespace: &key.name.namespace,
+            name: &key.name.name,
+            file: definition.map(|definition| definition.file().display().to_string()),
+            status: report.status.as_ref(),
+            problems: report.problems.iter().map(diagnostic).collect(),
+        }
+    }
+}

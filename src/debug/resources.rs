@@ -1,0 +1,51 @@
+//! A Gateway's xDS resources as JSON, for the debug routes and for `translate`.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Deserializer, de::Error};
+use serde_json::{Value, json};
+
+use crate::{
+    envoy,
+    snapshot::{Resource, Resources, Type},
+};
+
+/// The order in which a request meets them.
+const TYPES: [Type; Type::ALL.len()] =
+    [Type::Listener, Type::Secret, Type::Extension, Type::Route, Type::Cluster, Type::Endpoint];
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Filter {
+    #[serde(deserialize_with = "by_label")]
+    r#type: Option<Type>,
+    name: Option<String>,
+}
+
+pub fn dump(gateway: &str, resources: &Resources, filter: &Filter, show_secrets: bool) -> Value {
+    let types = TYPES.into_iter().filter(|r#type| filter.r#type.is_none_or(|only| only == *r#type));
+    let all = types.flat_map(|r#type| resources.of(r#type).values());
+    let chosen = all.filter(|resource| filter.name.as_deref().is_none_or(|name| *name == *resource.name));
+    let mut dump = json!({"gateway": gateway, "version": resources.version()});
+    dump["resources"] = chosen.map(|resource| entry(resource, show_secrets)).collect();
+    dump
+}
+
+fn entry(resource: &Resource, show_secrets: bool) -> Value {
+    let origins: BTreeSet<_> = resource.parts.iter().flat_map(|part| &part.origins).collect();
+    let mut entry =
+        json!({"type": resource.r#type, "name": resource.name, "version": resource.version, "origins": origins});
+    entry["resource"] = envoy::json(resource, show_secrets);
+    entry
+}
+
+pub fn summary(gateway: &str, resources: &Resources) -> Value {
+    let counts: BTreeMap<_, _> = TYPES.iter().map(|&r#type| (r#type.label(), resources.of(r#type).len())).collect();
+    json!({"gateway": gateway, "version": resources.version(), "counts": counts})
+}
+
+fn by_label<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Type>, D::Error> {
+    let label = String::deserialize(deserializer)?;
+    let found = TYPES.into_iter().find(|r#type| r#type.label() == label);
+    found.map(Some).ok_or_else(|| D::Error::custom(format!("must be one of {}", TYPES.map(Type::label).join(", "))))
+}

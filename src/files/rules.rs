@@ -1,0 +1,170 @@
+//! The CEL rules and patterns of schemas.
+//!
+//! Each is compiled when a value first reaches it and is shared by all schemas, since compiling every rule of a kind
+//! costs far more than checking a typical object.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, LazyLock},
+};
+
+use dashmap::DashMap;
+use kube_cel::{
+    KubeCelExt,
+    cel::{self, Context, Program, extractors::This},
+};
+use regex::Regex;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{
+    schema::Schema,
+    violation::{Path, Violation},
+};
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Rule {
+    rule: String,
+    message: Option<String>,
+    #[serde(default)]
+    field_path: String,
+}
+
+static PROGRAMS: LazyLock<DashMap<String, Option<Arc<Program>>>> = LazyLock::new(DashMap::new);
+static REGEXES: LazyLock<DashMap<String, Option<Arc<Regex>>>> = LazyLock::new(DashMap::new);
+
+thread_local! {
+    static FUNCTIONS: Context<'static> = {
+        let mut functions = Context::default().with_all();
+        // The built-in function compiles its pattern at every call.
+        functions.add_function("matches", |This(text): This<Arc<String>>, pattern: Arc<String>| matches(&pattern, &text));
+        functions
+    };
+}
+
+impl Rule {
+    /// The violations of `rules` by `value`. A rule that cannot be evaluated is violated.
+    pub fn check_all(rules: &[Self], schema: &Schema, value: &Value, path: Path) -> Vec<Violation> {
+        if rules.is_empty() {
+            return Vec::new();
+        }
+        FUNCTIONS.with(|functions| {
+            let mut scope = functions.new_inner_scope();
+            scope.add_variable_from_value("self", to_cel(value, Some(schema)));
+            // A file creates its objects, so rules about updates do not apply.
+            let rules = rules.iter().filter(|rule| !rule.rule.contains("oldSelf"));
+            rules.filter(|rule| !rule.holds(&scope)).map(|rule| rule.violation(path)).collect()
+        })
+    }
+
+    fn holds(&self, scope: &Context) -> bool {
+        self.program().is_some_and(|program| matches!(program.execute(scope), Ok(cel::Value::Bool(true))))
+    }
+
+    fn program(&self) -> Option<Arc<Program>> {
+        compiled(&PROGRAMS, &self.rule, |rule| Program::compile(rule).ok())
+    }
+
+    fn violation(&self, path: Path) -> Violation {
+        let mut violation =
+            path.violation(self.message.clone().unwrap_or_else(|| format!("must satisfy {}", self.rule)));
+        violation.pointer += &self.field_path.replace('.', "/");
+        violation
+    }
+}
+
+fn to_cel(value: &Value, schema: Option<&Schema>) -> cel::Value {
+    match value {
+        Value::Null => cel::Value::Null,
+        Value::Bool(truth) => (*truth).into(),
+        Value::Number(number) => number.as_i64().map_or_else(|| number.as_f64().unwrap_or_default().into(), Into::into),
+        Value::String(text) => text.as_str().into(),
+        Value::Array(items) => {
+            items.iter().map(|item| to_cel(item, schema.and_then(Schema::item))).collect::<Vec<_>>().into()
+        }
+        Value::Object(object) => {
+            let mut fields = HashMap::with_capacity(object.len());
+            for (name, value) in object {
+                let value = to_cel(value, schema.and_then(|schema| schema.field(name)));
+                if RESERVED.contains(&name.as_str())
+                    && schema.is_some_and(|schema| schema.properties.contains_key(name))
+                {
+                    fields.insert(format!("__{name}__"), value.clone());
+                }
+                fields.insert(name.clone(), value);
+            }
+            fields.into()
+        }
+    }
+}
+
+/// Field names that a rule may also spell `__name__`.
+const RESERVED: [&str; 21] = [
+    "as",
+    "break",
+    "const",
+    "continue",
+    "else",
+    "false",
+    "for",
+    "function",
+    "if",
+    "import",
+    "in",
+    "let",
+    "loop",
+    "namespace",
+    "null",
+    "package",
+    "return",
+    "true",
+    "var",
+    "void",
+    "while",
+];
+
+#[derive(Deserialize)]
+pub struct Pattern(String);
+
+impl Pattern {
+    pub fn matches(&self, text: &str) -> bool {
+        matches(&self.0, text)
+    }
+
+    /// What the pattern asks for, in words where it is one of Kubernetes' usual ones.
+    pub fn demand(&self) -> String {
+        const LABEL: &str = "[a-z0-9]([-a-z0-9]*[a-z0-9])?";
+        let words = match self.0.replace(LABEL, "L").as_str() {
+            "^L$" | "^(L)?$" => "lower-case letters, digits and `-`, with a letter or digit at each end",
+            r"^L(\.L)*$" | r"^$|^L(\.L)*$" => "lower-case letters, digits, `-` and `.`, as in a DNS name",
+            r"^(\*\.)?L(\.L)*$" => "a lower-case DNS name without a port, which may start with `*.`",
+            "^([0-9]{1,5}(h|m|s|ms)){1,4}$" => "a duration such as 500ms, 10s or 1h30m",
+            _ => return format!("must match {}", self.0),
+        };
+        format!("must be {words}")
+    }
+}
+
+fn matches(pattern: &str, text: &str) -> bool {
+    compiled(&REGEXES, pattern, |pattern| Regex::new(pattern).ok()).is_some_and(|regex| regex.is_match(text))
+}
+
+fn compiled<T>(
+    cache: &DashMap<String, Option<Arc<T>>>,
+    source: &str,
+    compile: impl FnOnce(&str) -> Option<T>,
+) -> Option<Arc<T>> {
+    let cached = cache.get(source).map(|entry| entry.clone());
+    cached.unwrap_or_else(|| cache.entry(source.into()).or_insert(compile(source).map(Arc::new)).clone())
+}
+
+#[cfg(test)]
+pub fn assert_compile(rules: &[Rule], pattern: Option<&Pattern>) {
+    for rule in rules {
+        assert!(rule.program().is_some(), "{}", rule.rule);
+    }
+    if let Some(Pattern(pattern)) = pattern {
+        assert!(compiled(&REGEXES, pattern, |pattern| Regex::new(pattern).ok()).is_some(), "{pattern}");
+    }
+}

@@ -1,0 +1,178 @@
+//! The objects of all files together, and the changes that lead from the last good set to the present one.
+//!
+//! Replacing a file costs what that file holds, and only its changed documents are parsed.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    io,
+    path::Path,
+    sync::Arc,
+};
+
+use imbl::OrdMap;
+use serde_json::json;
+
+use super::{
+    diagnostic::{Diagnostic, Place, Position},
+    document::Document,
+    yaml,
+};
+use crate::api::{Change, Key, Kind, Object, Problem};
+
+pub struct Set {
+    files: HashMap<Arc<Path>, Vec<Place>>,
+    faults: BTreeMap<Arc<Path>, Vec<Diagnostic>>,
+    definitions: HashMap<Key, Vec<Definition>>,
+    duplicated: BTreeSet<Key>,
+    /// The objects that may differ from `committed`.
+    touched: BTreeSet<Key>,
+    committed: OrdMap<Key, Option<Definition>>,
+    /// The GatewayClass that exists unless a file defines it.
+    implied: Object,
+}
+
+/// The state of the files after a reload.
+#[derive(Clone, Default)]
+pub struct View {
+    /// The objects in force. An implied one has no definition.
+    pub objects: OrdMap<Key, Option<Definition>>,
+    /// What is wrong with the files as they are now. With an error among these, `objects` is the last good set.
+    pub faults: Vec<Diagnostic>,
+}
+
+impl View {
+    pub fn is_refused(&self) -> bool {
+        self.faults.iter().any(Diagnostic::is_error)
+    }
+}
+
+/// An object where it is written.
+#[derive(Clone)]
+pub struct Definition {
+    place: Place,
+    index: usize,
+}
+
+impl Definition {
+    /// Where the field at a JSON pointer stands, or else its nearest ancestor.
+    pub fn position(&self, pointer: &str) -> Position {
+        let document = &self.place.document;
+        self.place.position(document.mark(&format!("{}{pointer}", document.objects[self.index].0)))
+    }
+
+    pub fn file(&self) -> &Path {
+        &self.place.file
+    }
+
+    fn object(&self) -> &Object {
+        &self.place.document.objects[self.index].1
+    }
+}
+
+impl Set {
+    pub fn new(controller_name: &str) -> Self {
+        let class = json!({"metadata": {"name": "chancery"}, "spec": {"controllerName": controller_name}});
+        let implied = Object::parse(Kind::GatewayClass, class);
+        Self {
+            files: HashMap::new(),
+            faults: BTreeMap::new(),
+            definitions: HashMap::new(),
+            duplicated: BTreeSet::new(),
+            touched: [implied.key().clone()].into(),
+            committed: OrdMap::new(),
+            implied,
+        }
+    }
+
+    pub fn put(&mut self, file: &Path, text: io::Result<String>) {
+        let (file, previous) = (Arc::<Path>::from(file), self.remove(file));
+        let text = match text {
+            Ok(text) => text,
+            Err(error) => {
+                self.faults.insert(file.clone(), vec![Diagnostic::unreadable(&file, format!("cannot read: {error}"))]);
+                return;
+            }
+        };
+        let known: HashMap<_, _> = previous.iter().map(|place| (&*place.document.text, &place.document)).collect();
+        let place = |(lines_before, text)| {
+            let document = known.get(text).map_or_else(|| Arc::new(Document::parse(text)), |&known| known.clone());
+            let matters = !document.objects.is_empty() || !document.faults.is_empty();
+            matters.then(|| Place { file: file.clone(), lines_before, document })
+        };
+        let places: Vec<_> = yaml::split(&text).into_iter().filter_map(place).collect();
+        for place in &places {
+            for (index, (_, object)) in place.document.objects.iter().enumerate() {
+                let definitions = self.definitions.entry(object.key().clone()).or_default();
+                definitions.reserve_exact(1);
+                definitions.push(Definition { place: place.clone(), index });
+                self.touch(object.key());
+            }
+        }
+        let faults: Vec<_> = places.iter().flat_map(Place::diagnostics).collect();
+        if !faults.is_empty() {
+            self.faults.insert(file.clone(), faults);
+        }
+        self.files.insert(file, places);
+    }
+
+    pub fn remove(&mut self, file: &Path) -> Vec<Place> {
+        self.faults.remove(file);
+        let places = self.files.remove(file).unwrap_or_default();
+        for (_, object) in places.iter().flat_map(|place| &place.document.objects) {
+            if let Some(definitions) = self.definitions.get_mut(object.key()) {
+                definitions.retain(|definition| definition.file() != file);
+            }
+            self.touch(object.key());
+        }
+        places
+    }
+
+    fn touch(&mut self, key: &Key) {
+        let count = self.definitions.get(key).map_or(0, Vec::len);
+        if count == 0 {
+            self.definitions.remove(key);
+        }
+        if count > 1 {
+            self.duplicated.insert(key.clone());
+        } else {
+            self.duplicated.remove(key);
+        }
+        self.touched.insert(key.clone());
+    }
+
+    pub fn faults(&self) -> impl Iterator<Item = Diagnostic> {
+        self.faults.values().flatten().cloned().chain(self.duplicated.iter().flat_map(|key| self.duplicates(key)))
+    }
+
+    fn duplicates(&self, key: &Key) -> Vec<Diagnostic> {
+        let mut positions: Vec<_> = self.definitions[key].iter().map(|one| one.position("/metadata/name")).collect();
+        positions.sort();
+        let message = format!("is already defined at {}", positions.remove(0));
+        let problem = Problem::new("Duplicate", "", message, "remove or rename one of the two");
+        let diagnostic =
+            |position| Diagnostic { object: Some(key.to_string()), problem: problem.clone(), position: Some(position) };
+        positions.into_iter().map(diagnostic).collect()
+    }
+
+    /// Makes the present objects the ones in force, and returns what that changes.
+    pub fn commit(&mut self) -> Vec<Change> {
+        let mut changes = Vec::new();
+        for key in std::mem::take(&mut self.touched) {
+            let defined = self.definitions.get(&key).and_then(|definitions| definitions.first());
+            if defined.is_none() && key != *self.implied.key() {
+                changes.extend(self.committed.remove(&key).map(|_| Change::Delete(key)));
+                continue;
+            }
+            let object = defined.map_or(&self.implied, Definition::object);
+            let previous = self.committed.insert(key, defined.cloned());
+            if previous.is_none_or(|previous| previous.as_ref().map_or(&self.implied, Definition::object) != object) {
+                changes.push(Change::Put(object.clone()));
+            }
+        }
+        changes
+    }
+
+    pub fn committed(&self) -> OrdMap<Key, Option<Definition>> {
+        self.committed.clone()
+    }
+}

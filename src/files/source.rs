@@ -1,0 +1,88 @@
+//! Reading from disk: which files to read after a change, and what came of it.
+
+use std::{
+    collections::{BTreeMap, HashSet},
+    fs::File,
+    io,
+    path::{Path, PathBuf},
+};
+
+use super::{Diagnostic, View, set::Set, tree::Tree, yaml};
+use crate::api::Change;
+
+pub struct Files {
+    roots: Vec<PathBuf>,
+    pub(super) tree: Tree,
+    set: Set,
+    /// What was read but not parsed yet, by the name that the user knows. `None` is a file that is gone.
+    staged: BTreeMap<PathBuf, Option<io::Result<String>>>,
+}
+
+impl Files {
+    /// Reads paths once. The changes hold every valid object, even if the view says that the whole is refused.
+    pub fn load(paths: &[PathBuf], controller_name: &str) -> (Vec<Change>, View) {
+        let mut files = Self::new(paths, controller_name);
+        files.read_all(&mut |_| {});
+        let faults = files.parse();
+        (files.set.commit(), View { objects: files.set.committed(), faults })
+    }
+
+    /// Standard input and pipes are read here, since they can be read only once.
+    pub(super) fn new(paths: &[PathBuf], controller_name: &str) -> Self {
+        let (mut roots, mut staged) = (Vec::new(), BTreeMap::new());
+        for path in paths {
+            if path.as_os_str() == "-" {
+                staged.entry("<stdin>".into()).or_insert_with(|| Some(yaml::text(io::stdin())));
+            } else if path.metadata().is_ok_and(|metadata| !metadata.is_file() && !metadata.is_dir()) {
+                staged.insert(path.clone(), Some(read(path)));
+            } else {
+                roots.push(path.clone());
+            }
+        }
+        Self { roots, tree: Tree::default(), set: Set::new(controller_name), staged }
+    }
+
+    /// Searches the paths anew and reads every file. See [`Tree::scan`] for `enter`.
+    pub(super) fn read_all(&mut self, enter: &mut dyn FnMut(&Path)) {
+        let previous = std::mem::replace(&mut self.tree, Tree::scan(&self.roots, enter));
+        self.staged.extend(previous.files.into_values().map(|shown| (shown, None)));
+        self.staged.extend(self.tree.files.iter().map(|(real, shown)| (shown.clone(), Some(read(real)))));
+    }
+
+    /// Reads what is now at these real paths, or returns false if that takes a new search.
+    pub(super) fn read_some(&mut self, paths: &HashSet<PathBuf>) -> bool {
+        for path in paths {
+            let previous = self.tree.files.get(path).cloned();
+            if !self.tree.refresh(path) {
+                return false;
+            }
+            match self.tree.files.get(path) {
+                Some(shown) => self.staged.extend([(shown.clone(), Some(read(path)))]),
+                None => self.staged.extend(previous.map(|shown| (shown, None))),
+            }
+        }
+        true
+    }
+
+    /// Parses what was read. There are changes only if all files are good and `faults` holds no error either.
+    pub(super) fn commit(&mut self, mut faults: Vec<Diagnostic>) -> (Vec<Change>, View) {
+        faults.extend(self.parse());
+        let changes = if faults.iter().any(Diagnostic::is_error) { Vec::new() } else { self.set.commit() };
+        (changes, View { objects: self.set.committed(), faults })
+    }
+
+    fn parse(&mut self) -> Vec<Diagnostic> {
+        for (file, text) in std::mem::take(&mut self.staged) {
+            match text {
+                Some(text) => self.set.put(&file, text),
+                None => drop(self.set.remove(&file)),
+            }
+        }
+        let unreadable = |(path, error): &(PathBuf, _)| Diagnostic::unreadable(path, format!("cannot read: {error}"));
+        self.tree.errors.iter().map(unreadable).chain(self.set.faults()).collect()
+    }
+}
+
+fn read(path: &Path) -> io::Result<String> {
+    yaml::text(File::open(path)?)
+}

@@ -1,0 +1,144 @@
+//! The manifest files under some paths, and every place on disk whose change could alter that list.
+//!
+//! Files are identified by their real paths, so one that can be reached in several ways counts once, and a link
+//! back to a folder is harmless.
+
+use std::{
+    collections::{HashMap, HashSet},
+    ffi::OsStr,
+    fs, io,
+    path::{self, Component, Path, PathBuf},
+};
+
+#[derive(Default)]
+pub struct Tree {
+    /// From each manifest file's real path to the path that the user knows it by.
+    pub files: HashMap<PathBuf, PathBuf>,
+    /// The same for each folder that was searched.
+    pub folders: HashMap<PathBuf, PathBuf>,
+    /// The folders, links and absent entries on the way to each given path and to each link's target.
+    waypoints: HashSet<PathBuf>,
+    pub errors: Vec<(PathBuf, io::Error)>,
+}
+
+const MAX_LINKS: usize = 40;
+
+impl Tree {
+    /// Searches `roots`. `enter` is told the real path of each folder before anything in it is looked at.
+    pub fn scan(roots: &[PathBuf], enter: &mut dyn FnMut(&Path)) -> Self {
+        let mut tree = Self::default();
+        for root in roots {
+            match path::absolute(root).and_then(|absolute| tree.resolve(PathBuf::new(), &absolute, &mut 0, enter)) {
+                Ok(real) if real.is_dir() => tree.search(real, root, enter),
+                Ok(real) => tree.add(real, root),
+                Err(error) => tree.errors.push((root.clone(), error)),
+            }
+        }
+        tree
+    }
+
+    /// Whether a change to the entry at a real path could matter.
+    pub fn concerns(&self, path: &Path) -> bool {
+        self.waypoints.contains(path) || self.files.contains_key(path) || self.shown(path).is_some()
+    }
+
+    /// Whether files are reached by way of this real path.
+    pub fn leads_through(&self, path: &Path) -> bool {
+        (self.waypoints.contains(path) || self.folders.contains_key(path)) && !self.files.contains_key(path)
+    }
+
+    /// Takes note of what is now at a real path, or returns false if only a new scan can tell what that changes.
+    pub fn refresh(&mut self, path: &Path) -> bool {
+        let kind = path.symlink_metadata().map(|metadata| metadata.file_type()).ok();
+        match kind {
+            Some(kind) if kind.is_file() && self.files.contains_key(path) => {}
+            Some(kind) if kind.is_dir() || kind.is_symlink() => return false,
+            _ if self.waypoints.contains(path) || self.folders.contains_key(path) => return false,
+            Some(kind) if kind.is_file() && is_manifest(path.as_os_str()) => {
+                self.files.extend(self.shown(path).map(|shown| (path.into(), shown)));
+            }
+            _ => drop(self.files.remove(path)),
+        }
+        true
+    }
+
+    /// What the user calls an entry of a searched folder, unless it is hidden.
+    fn shown(&self, path: &Path) -> Option<PathBuf> {
+        let name = path.file_name().filter(|name| !is_hidden(name))?;
+        Some(self.folders.get(path.parent()?)?.join(name))
+    }
+
+    fn add(&mut self, real: PathBuf, shown: &Path) {
+        self.files.entry(real).or_insert_with(|| shown.into());
+    }
+
+    fn search(&mut self, real: PathBuf, shown: &Path, enter: &mut dyn FnMut(&Path)) {
+        if self.folders.contains_key(&real) {
+            return;
+        }
+        enter(&real);
+        self.folders.insert(real.clone(), shown.into());
+        let entries = fs::read_dir(&real).and_then(|entries| {
+            entries.map(|entry| entry.and_then(|entry| Ok((entry.file_name(), entry.file_type()?)))).collect()
+        });
+        let mut entries: Vec<_> = match entries {
+            Ok(entries) => entries,
+            Err(error) => return self.errors.push((shown.into(), error)),
+        };
+        entries.sort_by(|a, b| a.0.cmp(&b.0));
+        for (name, kind) in entries.into_iter().filter(|(name, _)| !is_hidden(name)) {
+            let shown = shown.join(&name);
+            let target = match kind.is_symlink() {
+                true => self.resolve(real.clone(), name.as_ref(), &mut 0, enter),
+                false => Ok(real.join(&name)),
+            };
+            match target {
+                Ok(target) if target.is_dir() => self.search(target, &shown, enter),
+                Ok(target) if is_manifest(&name) && target.is_file() => self.add(target, &shown),
+                Err(error) if is_manifest(&name) => self.errors.push((shown, error)),
+                _ => {}
+            }
+        }
+    }
+
+    /// The real path of `path` as seen from the real folder `at`, noting each step.
+    fn resolve(
+        &mut self,
+        mut at: PathBuf,
+        path: &Path,
+        links: &mut usize,
+        enter: &mut dyn FnMut(&Path),
+    ) -> io::Result<PathBuf> {
+        for component in path.components() {
+            match component {
+                Component::CurDir => {}
+                Component::ParentDir => drop(at.pop()),
+                Component::RootDir | Component::Prefix(_) => at.push(component),
+                Component::Normal(name) => {
+                    enter(&at);
+                    let next = at.join(name);
+                    self.waypoints.insert(next.clone());
+                    if !next.symlink_metadata()?.is_symlink() {
+                        at = next;
+                    } else if *links < MAX_LINKS {
+                        *links += 1;
+                        at = self.resolve(at, &next.read_link()?, links, enter)?;
+                    } else {
+                        return Err(io::Error::other("its symbolic links form a loop"));
+                    }
+                }
+            }
+        }
+        Ok(at)
+    }
+}
+
+/// Version control's folders, a ConfigMap volume's inner folders, and editors' locks and autosaves.
+fn is_hidden(name: &OsStr) -> bool {
+    matches!(name.as_encoded_bytes(), [b'.' | b'#', ..])
+}
+
+pub fn is_manifest(name: &OsStr) -> bool {
+    let extension = Path::new(name).extension().unwrap_or_default();
+    ["yaml", "yml", "json"].iter().any(|known| extension.eq_ignore_ascii_case(known))
+}
