@@ -43,14 +43,7 @@ spec:
       containers:
         - name: envoy
           image: docker.io/envoyproxy/envoy:distroless-v1.40.2
-          args:
-            - --config-path
-            - /etc/chancery/bootstrap.yaml
-            - --service-node
-            - $(POD_NAME)
-            - --disable-hot-restart
-            - --drain-strategy
-            - immediate
+          args: [--config-path, /etc/chancery/bootstrap.yaml, --service-node, $(POD_NAME), --disable-hot-restart]
           env: [{name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}]
           ports: [{name: ready, containerPort: 19001}, {name: metrics, containerPort: 19002}]
           readinessProbe: {httpGet: {path: /ready, port: ready}, periodSeconds: 2}

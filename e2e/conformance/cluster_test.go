@@ -3,6 +3,7 @@
 package conformance
 
 import (
+	"bytes"
 	"flag"
 	"os/exec"
 	"path/filepath"
@@ -18,6 +19,12 @@ var (
 	picked = flag.String("tests", "", "The names of the tests to run, with spaces between; empty means all")
 )
 
+// Proxies have ClusterIP Services here, so an address is usable if it lies in the Service range.
+const (
+	usableAddress   = "10.96.200.200"
+	unusableAddress = "10.244.250.250"
+)
+
 // wanted tells whether -tests asks for the named test.
 func wanted(name string) bool {
 	return *picked == "" || slices.Contains(strings.Fields(*picked), name)
@@ -28,4 +35,15 @@ func cluster(t *testing.T, arguments ...string) {
 	t.Helper()
 	output, err := exec.Command(filepath.Join(*root, "e2e/cluster/cluster"), arguments...).CombinedOutput()
 	require.NoError(t, err, "cluster %v: %s", arguments, output)
+}
+
+// chancery runs the program, which may find a problem in its input but must not fail otherwise.
+func chancery(t *testing.T, input []byte, arguments ...string) (output, complaints string) {
+	t.Helper()
+	var stdout, stderr strings.Builder
+	command := exec.Command(filepath.Join(*root, "target/debug/chancery"), arguments...)
+	command.Stdin, command.Stdout, command.Stderr = bytes.NewReader(input), &stdout, &stderr
+	err := command.Run()
+	require.Contains(t, []int{0, 1}, command.ProcessState.ExitCode(), "%v: %s", err, &stderr)
+	return stdout.String(), stderr.String()
 }

@@ -6,8 +6,6 @@
 package conformance
 
 import (
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -72,19 +70,17 @@ func suiteOptions(t *testing.T) suite.ConformanceOptions {
 	options.GatewayClassName = "chancery"
 	options.ConformanceProfiles = suite.ParseConformanceProfilesSlice(
 		"GATEWAY-HTTP,GATEWAY-GRPC,GATEWAY-TLS,GATEWAY-TCP,GATEWAY-UDP")
-	// Proxies have ClusterIP Services here, so an address is usable if it lies in the Service range.
-	options.UsableNetworkAddresses = ipAddress("10.96.200.200")
-	options.UnusableNetworkAddresses = ipAddress("10.244.250.250")
+	options.UsableNetworkAddresses = ipAddress(usableAddress)
+	options.UnusableNetworkAddresses = ipAddress(unusableAddress)
 	// The whole cluster goes afterwards, and sooner than its namespaces would.
 	options.CleanupBaseResources = false
 
-	version, err := exec.Command(filepath.Join(*root, "target/debug/chancery"), "--version").Output()
-	require.NoError(t, err)
+	version, _ := chancery(t, nil, "--version")
 	options.Implementation = reportv1.Implementation{
 		Organization: "chancery",
 		Project:      "chancery",
 		URL:          "https://chancery.dev",
-		Version:      "v" + strings.Fields(string(version))[1],
+		Version:      "v" + strings.Fields(version)[1],
 		Contact:      []string{"https://chancery.dev"},
 	}
 	if *picked != "" {

@@ -160,7 +160,11 @@ pub async fn get(what: &str) -> Value {
 
 /// Runs kubectl as the cluster's administrator. The command is split at spaces.
 pub async fn kubectl(command: &str) -> String {
-    run("kubectl", &command.split(' ').collect::<Vec<_>>(), "").await.unwrap_or_else(|error| panic!("{error}"))
+    try_kubectl(command).await.unwrap_or_else(|error| panic!("{error}"))
+}
+
+pub async fn try_kubectl(command: &str) -> Result<String, String> {
+    run("kubectl", &command.split(' ').collect::<Vec<_>>(), "").await
 }
 
 async fn cluster(arguments: &[&str]) {

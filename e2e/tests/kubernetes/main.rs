@@ -2,4 +2,10 @@
 //!
 //! `make test-cluster` runs these inside the test cluster's network, where pods and Services can be reached.
 
+mod app;
+mod availability;
+mod controller;
+mod examples;
 mod harness;
+mod proxies;
+mod security;
