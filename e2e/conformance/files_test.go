@@ -58,7 +58,7 @@ func TestFiles(t *testing.T) {
 		requireSameRefusals(t, refusals, text)
 		if len(refusals) == 0 {
 			written, complaints := chancery(t, slices.Concat(base, text), "translate", "-", "--output", "json")
-			require.NotEmpty(t, written, complaints)
+			require.Contains(t, written, "gateway-conformance-infra/same-namespace", complaints)
 			stored, _ := chancery(t, slices.Concat(base, defaulted), "translate", "-", "--output", "json")
 			require.Equal(t, stored, written, "the API server's defaults change the translation")
 		}

@@ -1,0 +1,1782 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  labels:
+    app.kubernetes.io/name: chancery
+    gateway.networking.k8s.io/policy: Inherited
+  name: authpolicies.chancery.dev
+spec:
+  group: chancery.dev
+  names:
+    categories:
+    - chancery
+    kind: AuthPolicy
+    plural: authpolicies
+    singular: authpolicy
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.targetRefs[0].kind
+      name: Kind
+      type: string
+    - jsonPath: .spec.targetRefs[0].name
+      name: Target
+      type: string
+    - jsonPath: .status.ancestors[0].conditions[?(@.type=="Accepted")].status
+      name: Accepted
+      type: string
+    - jsonPath: .status.ancestors[0].conditions[?(@.type=="Accepted")].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Who may call its targets. A request must pass every field that is in force. While the policy is broken, its targets answer 500.
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            properties:
+              apiKey:
+                description: Authenticates by API key.
+                properties:
+                  clientHeader:
+                    description: The header that tells the backend the client's name; `x-api-client` unless given.
+                    type: string
+                  from:
+                    description: Where the key is; without this, in `x-api-key`. The backend never gets it.
+                    properties:
+                      cookies:
+                        description: Names of cookies.
+                        items:
+                          minLength: 1
+                          type: string
+                        maxItems: 8
+                        type: array
+                      headers:
+                        description: Headers, which is also to say gRPC metadata.
+                        items:
+                          properties:
+                            name:
+                              description: The header's name.
+                              type: string
+                            prefix:
+                              description: What precedes a token in the value, such as `Bearer ` with its space. An API key may always follow `Bearer `, and nothing else.
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        maxItems: 8
+                        type: array
+                      queryParams:
+                        description: Names of query parameters.
+                        items:
+                          minLength: 1
+                          type: string
+                        maxItems: 8
+                        type: array
+                    type: object
+                  secretRefs:
+                    description: Secrets in which each entry is a client's name and its key.
+                    items:
+                      description: A reference to another object.
+                      properties:
+                        group:
+                          description: Its API group; empty for core kinds.
+                          type: string
+                        kind:
+                          description: Its kind.
+                          type: string
+                        name:
+                          description: Its name.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        namespace:
+                          description: Its namespace. Another one than this object's needs a ReferenceGrant there.
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    maxItems: 64
+                    minItems: 1
+                    type: array
+                required:
+                - secretRefs
+                - from
+                type: object
+              authorization:
+                description: Allows or denies requests once they are authenticated.
+                properties:
+                  defaultAction:
+                    default: Deny
+                    description: Decides when no rule matches.
+                    enum:
+                    - Allow
+                    - Deny
+                    type: string
+                  rules:
+                    description: The first rule that matches decides. A rule matches when all of its fields do.
+                    items:
+                      properties:
+                        action:
+                          description: What happens to a request that matches.
+                          enum:
+                          - Allow
+                          - Deny
+                          type: string
+                        claims:
+                          description: Verified claims, all of which must match.
+                          items:
+                            properties:
+                              name:
+                                description: The claim's name. Dots lead into nested claims, except in a name that is a URL.
+                                type: string
+                              values:
+                                description: The claim must be one of these or, if it is a list, hold one.
+                                items:
+                                  type: string
+                                minItems: 1
+                                type: array
+                            required:
+                            - name
+                            - values
+                            type: object
+                          type: array
+                        clientCIDRs:
+                          description: Address ranges, any of which may hold the client's address.
+                          items:
+                            type: string
+                          type: array
+                        clients:
+                          description: API clients, any of which matches.
+                          items:
+                            minLength: 1
+                            type: string
+                          type: array
+                        methods:
+                          description: 'Any of these matches: an HTTP method (`GET`), a gRPC method (`/shop.Cart/Add`) or a gRPC service (`/shop.Cart/*`).'
+                          items:
+                            pattern: ^([A-Z]+|/[A-Za-z0-9_.]+/([A-Za-z0-9_]+|\*))$
+                            type: string
+                          type: array
+                        scopes:
+                          description: Scopes, all of which the verified token's `scope` or `scp` must hold.
+                          items:
+                            maxLength: 253
+                            pattern: ^[!-~]+$
+                            type: string
+                          type: array
+                      required:
+                      - action
+                      type: object
+                    maxItems: 128
+                    type: array
+                type: object
+              external:
+                description: Asks an authorisation service about each request. While that fails, requests are refused.
+                properties:
+                  backendRef:
+                    description: The service.
+                    properties:
+                      group:
+                        description: Its API group; empty for core kinds.
+                        type: string
+                      kind:
+                        description: Its kind.
+                        type: string
+                      name:
+                        description: Its name.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                      namespace:
+                        description: Its namespace. Another one than this object's needs a ReferenceGrant there.
+                        type: string
+                      port:
+                        description: The Service's port. A Backend's endpoints have their own.
+                        maximum: 65535
+                        minimum: 1
+                        type: integer
+                    required:
+                    - name
+                    type: object
+                  grpc:
+                    description: It implements `envoy.service.auth.v3.Authorization`.
+                    type: object
+                  http:
+                    description: It gets each request without its body. 200 admits the request, and any other answer goes to the client.
+                    properties:
+                      headersToBackend:
+                        description: Headers of its answer that go to the backend. A client's own copies are removed.
+                        items:
+                          type: string
+                        maxItems: 64
+                        type: array
+                      pathPrefix:
+                        description: Goes before the request's own path.
+                        pattern: ^/[!-~]*$
+                        type: string
+                      requestHeaders:
+                        description: Request headers that the service gets, besides `Host`, `Authorization`, `Cookie` and `X-Forwarded-*`.
+                        items:
+                          type: string
+                        maxItems: 64
+                        type: array
+                    type: object
+                  timeout:
+                    description: How long to wait for its answer; 2s unless given.
+                    maxLength: 28
+                    pattern: ^([0-9]{1,5}(h|m|s|ms)){1,4}$
+                    type: string
+                required:
+                - backendRef
+                type: object
+                x-kubernetes-validations:
+                - message: needs exactly one of grpc, http
+                  rule: '(has(self.grpc) ? 1 : 0) + (has(self.http) ? 1 : 0) == 1'
+              jwt:
+                description: Authenticates by JSON Web Token.
+                properties:
+                  mode:
+                    default: Required
+                    description: '`Optional` admits requests without a token, but none with a bad one. `Disabled` makes the target public under a broader policy.'
+                    enum:
+                    - Required
+                    - Optional
+                    - Disabled
+                    type: string
+                  providers:
+                    description: A token that any one of them verifies is accepted.
+                    items:
+                      properties:
+                        audiences:
+                          description: '`aud` must hold one of these. Without them, any audience passes.'
+                          items:
+                            type: string
+                          type: array
+                        claimsToHeaders:
+                          description: Verified claims to send to the backend. A client's own copies of these headers are removed.
+                          items:
+                            properties:
+                              claim:
+                                description: The claim's name. Dots lead into nested claims, except in a name that is a URL.
+                                type: string
+                              header:
+                                description: The header's name.
+                                type: string
+                            required:
+                            - claim
+                            - header
+                            type: object
+                          maxItems: 32
+                          type: array
+                        forward:
+                          default: false
+                          description: Whether the backend gets the token too.
+                          type: boolean
+                        from:
+                          description: Where the token is; without this, in `Authorization` after `Bearer `.
+                          properties:
+                            cookies:
+                              description: Names of cookies.
+                              items:
+                                minLength: 1
+                                type: string
+                              maxItems: 8
+                              type: array
+                            headers:
+                              description: Headers, which is also to say gRPC metadata.
+                              items:
+                                properties:
+                                  name:
+                                    description: The header's name.
+                                    type: string
+                                  prefix:
+                                    description: What precedes a token in the value, such as `Bearer ` with its space. An API key may always follow `Bearer `, and nothing else.
+                                    type: string
+                                required:
+                                - name
+                                type: object
+                              maxItems: 8
+                              type: array
+                            queryParams:
+                              description: Names of query parameters.
+                              items:
+                                minLength: 1
+                                type: string
+                              maxItems: 8
+                              type: array
+                          type: object
+                        issuer:
+                          description: What `iss` must be. Without it, any issuer passes.
+                          minLength: 1
+                          type: string
+                        jwks:
+                          description: 'The keys that verify signatures: a JSON Web Key Set, or a single key.'
+                          properties:
+                            configMapRef:
+                              description: An entry of a ConfigMap.
+                              properties:
+                                key:
+                                  description: The entry; `jwks.json` unless given.
+                                  type: string
+                                name:
+                                  description: The object's name.
+                                  type: string
+                                namespace:
+                                  description: Its namespace. Another one than the policy's needs a ReferenceGrant there.
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                            inline:
+                              description: The JSON itself. Keep shared (`oct`) keys in a Secret instead.
+                              type: string
+                            remote:
+                              description: Each proxy fetches the keys itself.
+                              properties:
+                                backendRef:
+                                  description: Fetch from here instead of the URI's host. A BackendTLSPolicy on it turns TLS on.
+                                  properties:
+                                    group:
+                                      description: Its API group; empty for core kinds.
+                                      type: string
+                                    kind:
+                                      description: Its kind.
+                                      type: string
+                                    name:
+                                      description: Its name.
+                                      maxLength: 253
+                                      minLength: 1
+                                      type: string
+                                    namespace:
+                                      description: Its namespace. Another one than this object's needs a ReferenceGrant there.
+                                      type: string
+                                    port:
+                                      description: The Service's port. A Backend's endpoints have their own.
+                                      maximum: 65535
+                                      minimum: 1
+                                      type: integer
+                                  required:
+                                  - name
+                                  type: object
+                                caCertificateRefs:
+                                  description: ConfigMaps whose `ca.crt` verifies the URI's host; without them, the proxy's system roots do.
+                                  items:
+                                    description: A reference to another object.
+                                    properties:
+                                      group:
+                                        description: Its API group; empty for core kinds.
+                                        type: string
+                                      kind:
+                                        description: Its kind.
+                                        type: string
+                                      name:
+                                        description: Its name.
+                                        maxLength: 253
+                                        minLength: 1
+                                        type: string
+                                      namespace:
+                                        description: Its namespace. Another one than this object's needs a ReferenceGrant there.
+                                        type: string
+                                    required:
+                                    - name
+                                    type: object
+                                  maxItems: 8
+                                  type: array
+                                cacheDuration:
+                                  description: How long fetched keys are used; 5m unless given.
+                                  maxLength: 28
+                                  pattern: ^([0-9]{1,5}(h|m|s|ms)){1,4}$
+                                  type: string
+                                uri:
+                                  description: Where the keys are. In a cluster it must be HTTPS, unless there is a `backendRef`.
+                                  maxLength: 2048
+                                  pattern: ^https?://
+                                  type: string
+                              required:
+                              - uri
+                              type: object
+                            secretRef:
+                              description: An entry of a Secret.
+                              properties:
+                                key:
+                                  description: The entry; `jwks.json` unless given.
+                                  type: string
+                                name:
+                                  description: The object's name.
+                                  type: string
+                                namespace:
+                                  description: Its namespace. Another one than the policy's needs a ReferenceGrant there.
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                          type: object
+                          x-kubernetes-validations:
+                          - message: needs exactly one of inline, configMapRef, secretRef, remote
+                            rule: '(has(self.inline) ? 1 : 0) + (has(self.configMapRef) ? 1 : 0) + (has(self.secretRef) ? 1 : 0) + (has(self.remote) ? 1 : 0) == 1'
+                        name:
+                          description: Names the provider in messages.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                      required:
+                      - name
+                      - jwks
+                      - from
+                      type: object
+                    maxItems: 16
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
+                type: object
+                x-kubernetes-validations:
+                - message: needs a provider, unless mode is Disabled
+                  rule: self.mode == 'Disabled' || has(self.providers) && size(self.providers) > 0
+              locked:
+                default: false
+                description: Narrower policies cannot change how clients authenticate, and their `authorization` applies in addition.
+                type: boolean
+              targetRefs:
+                description: Gateways, ListenerSets, HTTPRoutes or GRPCRoutes. A rule may also name the policy in an `ExtensionRef` filter.
+                items:
+                  description: An object in the policy's own namespace.
+                  properties:
+                    group:
+                      description: Its API group; empty for a Service.
+                      maxLength: 253
+                      type: string
+                    kind:
+                      description: Its kind.
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                    name:
+                      description: Its name.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    sectionName:
+                      description: One listener of a Gateway or ListenerSet, one named rule of a route, or one named port of a Service.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                  required:
+                  - group
+                  - kind
+                  - name
+                  type: object
+                maxItems: 16
+                type: array
+                x-kubernetes-validations:
+                - message: each target must be a Gateway, ListenerSet, HTTPRoute or GRPCRoute of the group gateway.networking.k8s.io
+                  rule: self.all(t, t.group == 'gateway.networking.k8s.io' && t.kind in ['Gateway', 'ListenerSet', 'HTTPRoute', 'GRPCRoute'])
+            type: object
+          status:
+            properties:
+              ancestors:
+                items:
+                  properties:
+                    ancestorRef:
+                      properties:
+                        group:
+                          type: string
+                        kind:
+                          type: string
+                        name:
+                          type: string
+                        namespace:
+                          type: string
+                        port:
+                          type: integer
+                        sectionName:
+                          type: string
+                      type: object
+                    conditions:
+                      items:
+                        properties:
+                          lastTransitionTime:
+                            format: date-time
+                            type: string
+                          message:
+                            type: string
+                          observedGeneration:
+                            format: int64
+                            type: integer
+                          reason:
+                            type: string
+                          status:
+                            type: string
+                          type:
+                            type: string
+                        required:
+                        - type
+                        - status
+                        type: object
+                      type: array
+                      x-kubernetes-list-map-keys:
+                      - type
+                      x-kubernetes-list-type: map
+                    controllerName:
+                      type: string
+                  type: object
+                maxItems: 16
+                type: array
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  labels:
+    app.kubernetes.io/name: chancery
+  name: backends.chancery.dev
+spec:
+  group: chancery.dev
+  names:
+    categories:
+    - chancery
+    kind: Backend
+    plural: backends
+    singular: backend
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.endpoints[0].address
+      name: Address
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Accepted")].status
+      name: Accepted
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Accepted")].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Fixed endpoints for a `backendRef` to name, where there is no Service.
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            properties:
+              appProtocol:
+                description: 'As on a Service''s port: `kubernetes.io/h2c` makes HTTPRoutes speak HTTP/2. GRPCRoutes always do.'
+                type: string
+              endpoints:
+                description: Where requests go. With none, requests get 503.
+                items:
+                  properties:
+                    address:
+                      description: An IPv4 or IPv6 address, or a DNS name that each proxy resolves.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    port:
+                      description: The port at that address.
+                      maximum: 65535
+                      minimum: 1
+                      type: integer
+                  required:
+                  - address
+                  - port
+                  type: object
+                maxItems: 4096
+                type: array
+            required:
+            - endpoints
+            type: object
+          status:
+            properties:
+              conditions:
+                items:
+                  properties:
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                    message:
+                      type: string
+                    observedGeneration:
+                      format: int64
+                      type: integer
+                    reason:
+                      type: string
+                    status:
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - type
+                  - status
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  labels:
+    app.kubernetes.io/name: chancery
+    gateway.networking.k8s.io/policy: Direct
+  name: backendpolicies.chancery.dev
+spec:
+  group: chancery.dev
+  names:
+    categories:
+    - chancery
+    kind: BackendPolicy
+    plural: backendpolicies
+    singular: backendpolicy
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.targetRefs[0].kind
+      name: Kind
+      type: string
+    - jsonPath: .spec.targetRefs[0].name
+      name: Target
+      type: string
+    - jsonPath: .status.ancestors[0].conditions[?(@.type=="Accepted")].status
+      name: Accepted
+      type: string
+    - jsonPath: .status.ancestors[0].conditions[?(@.type=="Accepted")].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: How proxies pick, probe and connect to the endpoints of its targets.
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            properties:
+              circuitBreaker:
+                description: Bounds on what each proxy has in flight to the backend. A request beyond them gets 503.
+                properties:
+                  maxConnections:
+                    description: Open connections; no bound unless given.
+                    maximum: 4294967295
+                    minimum: 0
+                    type: integer
+                  maxPendingRequests:
+                    description: Requests that wait for a connection; no bound unless given.
+                    maximum: 4294967295
+                    minimum: 0
+                    type: integer
+                  maxRequests:
+                    description: Requests in flight; no bound unless given.
+                    maximum: 4294967295
+                    minimum: 0
+                    type: integer
+                  maxRetries:
+                    description: Retries in flight; 1024 unless given.
+                    maximum: 4294967295
+                    minimum: 0
+                    type: integer
+                type: object
+              connection:
+                description: The connections to endpoints.
+                properties:
+                  connectTimeout:
+                    default: 5s
+                    description: How long connecting may take, TLS included.
+                    maxLength: 28
+                    pattern: ^([0-9]{1,5}(h|m|s|ms)){1,4}$
+                    type: string
+                  idleTimeout:
+                    description: Closes a connection that has had no request for this long; 1h unless given.
+                    maxLength: 28
+                    pattern: ^([0-9]{1,5}(h|m|s|ms)){1,4}$
+                    type: string
+                  keepalive:
+                    description: Finds dead peers, by TCP keepalive and on HTTP/2 also by PING.
+                    properties:
+                      interval:
+                        default: 5m
+                        description: The time between probes. gRPC servers refuse PINGs more often than every 5m, unless configured otherwise.
+                        maxLength: 28
+                        pattern: ^([0-9]{1,5}(h|m|s|ms)){1,4}$
+                        type: string
+                      timeout:
+                        default: 20s
+                        description: How long an answer may take.
+                        maxLength: 28
+                        pattern: ^([0-9]{1,5}(h|m|s|ms)){1,4}$
+                        type: string
+                    type: object
+                type: object
+              healthCheck:
+                description: Each proxy probes each endpoint, and sends nothing to one that fails.
+                properties:
+                  grpc:
+                    description: Calls `grpc.health.v1.Health/Check`.
+                    properties:
+                      authority:
+                        description: The probe's `:authority`. Unless given, the BackendTLSPolicy's hostname or the backend's own name.
+                        pattern: ^[!-~]+$
+                        type: string
+                      expect:
+                        default: Serving
+                        description: '`Reachable` takes any gRPC answer as alive, for a server without the health service.'
+                        enum:
+                        - Serving
+                        - Reachable
+                        type: string
+                      service:
+                        description: The service to ask about; without it, the server as a whole.
+                        type: string
+                    type: object
+                  healthyThreshold:
+                    default: 1
+                    description: How many must pass to bring it back.
+                    maximum: 4294967295
+                    minimum: 1
+                    type: integer
+                  http:
+                    description: Sends a GET.
+                    properties:
+                      expectedStatuses:
+                        description: The statuses that pass; 200 to 299 unless given.
+                        items:
+                          maximum: 599
+                          minimum: 100
+                          type: integer
+                        type: array
+                      host:
+                        description: The probe's `Host`. Unless given, the BackendTLSPolicy's hostname or the backend's own name.
+                        pattern: ^[!-~]+$
+                        type: string
+                      path:
+                        description: What to get.
+                        pattern: ^/[!-~]*$
+                        type: string
+                    required:
+                    - path
+                    type: object
+                  interval:
+                    default: 5s
+                    description: The time between probes.
+                    maxLength: 28
+                    pattern: ^([0-9]{1,5}(h|m|s|ms)){1,4}$
+                    type: string
+                  tcp:
+                    description: Only connects.
+                    type: object
+                  timeout:
+                    default: 2s
+                    description: How long a probe may take.
+                    maxLength: 28
+                    pattern: ^([0-9]{1,5}(h|m|s|ms)){1,4}$
+                    type: string
+                  unhealthyThreshold:
+                    default: 3
+                    description: How many probes in a row must fail to take an endpoint out.
+                    maximum: 4294967295
+                    minimum: 1
+                    type: integer
+                type: object
+                x-kubernetes-validations:
+                - message: needs exactly one of grpc, http, tcp
+                  rule: '(has(self.grpc) ? 1 : 0) + (has(self.http) ? 1 : 0) + (has(self.tcp) ? 1 : 0) == 1'
+              loadBalancer:
+                description: How an endpoint is picked; `LeastRequest` unless given.
+                properties:
+                  by:
+                    description: What `ConsistentHash` keeps on one endpoint.
+                    properties:
+                      name:
+                        description: The header's or the cookie's name.
+                        type: string
+                      ttl:
+                        description: Give a client without the cookie one that lasts this long; `0s` makes it a session cookie.
+                        maxLength: 28
+                        pattern: ^([0-9]{1,5}(h|m|s|ms)){1,4}$
+                        type: string
+                      type:
+                        description: Where the value is.
+                        enum:
+                        - Header
+                        - Cookie
+                        - ClientAddress
+                        type: string
+                    required:
+                    - type
+                    type: object
+                    x-kubernetes-validations:
+                    - message: Header and Cookie need a name, and ClientAddress takes none
+                      rule: has(self.name) == (self.type != 'ClientAddress')
+                    - message: ttl is for a Cookie
+                      rule: '!has(self.ttl) || self.type == ''Cookie'''
+                  type:
+                    description: The algorithm.
+                    enum:
+                    - RoundRobin
+                    - LeastRequest
+                    - Random
+                    - ConsistentHash
+                    type: string
+                required:
+                - type
+                type: object
+                x-kubernetes-validations:
+                - message: by goes with ConsistentHash, and with nothing else
+                  rule: has(self.by) == (self.type == 'ConsistentHash')
+              outlierDetection:
+                description: Rests an endpoint whose real requests keep failing.
+                properties:
+                  baseEjectionTime:
+                    default: 30s
+                    description: How long the first ejection lasts; repeated ones last longer.
+                    maxLength: 28
+                    pattern: ^([0-9]{1,5}(h|m|s|ms)){1,4}$
+                    type: string
+                  consecutiveErrors:
+                    default: 5
+                    description: How many 5xx answers or connection failures in a row eject an endpoint.
+                    maximum: 4294967295
+                    minimum: 1
+                    type: integer
+                  interval:
+                    default: 10s
+                    description: How often ejected endpoints are considered for return.
+                    maxLength: 28
+                    pattern: ^([0-9]{1,5}(h|m|s|ms)){1,4}$
+                    type: string
+                  maxEjectionPercent:
+                    default: 50
+                    description: The largest share of endpoints that is out at once.
+                    maximum: 100
+                    minimum: 0
+                    type: integer
+                type: object
+              targetRefs:
+                description: Services, named ports of Services, or Backends.
+                items:
+                  description: An object in the policy's own namespace.
+                  properties:
+                    group:
+                      description: Its API group; empty for a Service.
+                      maxLength: 253
+                      type: string
+                    kind:
+                      description: Its kind.
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                    name:
+                      description: Its name.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    sectionName:
+                      description: One listener of a Gateway or ListenerSet, one named rule of a route, or one named port of a Service.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                  required:
+                  - group
+                  - kind
+                  - name
+                  type: object
+                maxItems: 16
+                minItems: 1
+                type: array
+                x-kubernetes-validations:
+                - message: each target must be a Service of the group "" or a Backend of the group chancery.dev
+                  rule: self.all(t, t.group == '' && t.kind == 'Service' || t.group == 'chancery.dev' && t.kind == 'Backend')
+            required:
+            - targetRefs
+            type: object
+          status:
+            properties:
+              ancestors:
+                items:
+                  properties:
+                    ancestorRef:
+                      properties:
+                        group:
+                          type: string
+                        kind:
+                          type: string
+                        name:
+                          type: string
+                        namespace:
+                          type: string
+                        port:
+                          type: integer
+                        sectionName:
+                          type: string
+                      type: object
+                    conditions:
+                      items:
+                        properties:
+                          lastTransitionTime:
+                            format: date-time
+                            type: string
+                          message:
+                            type: string
+                          observedGeneration:
+                            format: int64
+                            type: integer
+                          reason:
+                            type: string
+                          status:
+                            type: string
+                          type:
+                            type: string
+                        required:
+                        - type
+                        - status
+                        type: object
+                      type: array
+                      x-kubernetes-list-map-keys:
+                      - type
+                      x-kubernetes-list-type: map
+                    controllerName:
+                      type: string
+                  type: object
+                maxItems: 16
+                type: array
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  labels:
+    app.kubernetes.io/name: chancery
+  name: gatewayparameters.chancery.dev
+spec:
+  group: chancery.dev
+  names:
+    categories:
+    - chancery
+    kind: GatewayParameters
+    plural: gatewayparameters
+    singular: gatewayparameters
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.replicas
+      name: Replicas
+      type: string
+    - jsonPath: .spec.service.type
+      name: Service
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: How a Gateway's proxies are deployed in a cluster. A GatewayClass or a Gateway names it in its `parametersRef`, and each top-level field of the Gateway's replaces the class's.
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            properties:
+              disruptionBudget:
+                description: A PodDisruptionBudget for the proxies.
+                properties:
+                  maxUnavailable:
+                    description: A number of proxies, or a percentage.
+                    pattern: ^[0-9]{1,3}%$
+                    x-kubernetes-int-or-string: true
+                  minAvailable:
+                    description: A number of proxies, or a percentage.
+                    pattern: ^[0-9]{1,3}%$
+                    x-kubernetes-int-or-string: true
+                type: object
+                x-kubernetes-validations:
+                - message: needs exactly one of minAvailable, maxUnavailable
+                  rule: '(has(self.minAvailable) ? 1 : 0) + (has(self.maxUnavailable) ? 1 : 0) == 1'
+              drainTime:
+                description: How long a stopping proxy, or a changed listener, lets open connections finish.
+                maxLength: 28
+                pattern: ^([0-9]{1,5}(h|m|s|ms)){1,4}$
+                type: string
+              image:
+                description: The Envoy image. Only a class's parameters may set it.
+                type: string
+              replicas:
+                description: How many proxies run. Leave it out to let an autoscaler decide.
+                minimum: 0
+                type: integer
+              resources:
+                description: As on a container.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              scheduling:
+                description: Where the proxies run.
+                properties:
+                  affinity:
+                    description: As on a pod.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  nodeSelector:
+                    additionalProperties:
+                      type: string
+                    description: As on a pod.
+                    type: object
+                  priorityClassName:
+                    description: As on a pod. Only a class's parameters may set it.
+                    type: string
+                  tolerations:
+                    description: As on a pod. Only a class's parameters may set them.
+                    items:
+                      description: The schema of a field whose type is Kubernetes' own, which checks it when we apply it.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
+                  topologySpreadConstraints:
+                    description: As on a pod.
+                    items:
+                      description: The schema of a field whose type is Kubernetes' own, which checks it when we apply it.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
+                type: object
+              service:
+                description: The Service in front of the proxies.
+                properties:
+                  annotations:
+                    additionalProperties:
+                      type: string
+                    description: For the Service alone.
+                    type: object
+                  externalTrafficPolicy:
+                    description: As on a Service.
+                    enum:
+                    - Cluster
+                    - Local
+                    type: string
+                  loadBalancerClass:
+                    description: As on a Service.
+                    type: string
+                  type:
+                    description: As on a Service; the controller's default unless given.
+                    enum:
+                    - LoadBalancer
+                    - NodePort
+                    - ClusterIP
+                    type: string
+                type: object
+              unmanaged:
+                description: You run the Envoys yourself, and Chancery deploys nothing.
+                properties:
+                  serviceAccountName:
+                    description: The service account, in the Gateway's namespace, whose pods may connect as its proxies.
+                    type: string
+                  serviceName:
+                    description: The Service, in the Gateway's namespace, whose address the Gateway reports.
+                    type: string
+                required:
+                - serviceAccountName
+                - serviceName
+                type: object
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  labels:
+    app.kubernetes.io/name: chancery
+    gateway.networking.k8s.io/policy: Inherited
+  name: listenerpolicies.chancery.dev
+spec:
+  group: chancery.dev
+  names:
+    categories:
+    - chancery
+    kind: ListenerPolicy
+    plural: listenerpolicies
+    singular: listenerpolicy
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.targetRefs[0].kind
+      name: Kind
+      type: string
+    - jsonPath: .spec.targetRefs[0].name
+      name: Target
+      type: string
+    - jsonPath: .status.ancestors[0].conditions[?(@.type=="Accepted")].status
+      name: Accepted
+      type: string
+    - jsonPath: .status.ancestors[0].conditions[?(@.type=="Accepted")].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: How the listeners of its targets treat connections. A change drains those listeners' connections.
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            properties:
+              accessLog:
+                description: One line of JSON for each request or TCP connection; on standard output unless given.
+                properties:
+                  disabled:
+                    default: false
+                    description: Writes no log.
+                    type: boolean
+                  fields:
+                    description: The line's fields, in place of the usual ones.
+                    items:
+                      properties:
+                        from:
+                          description: Something that the proxy knows.
+                          enum:
+                          - Timestamp
+                          - Client
+                          - Method
+                          - Host
+                          - Uri
+                          - Protocol
+                          - HttpStatus
+                          - GrpcStatus
+                          - Flags
+                          - Details
+                          - DurationMillis
+                          - Route
+                          - Backend
+                          - Upstream
+                          - RxBytes
+                          - TxBytes
+                          - RequestId
+                          - TraceId
+                          - ServerName
+                          - TlsVersion
+                          type: string
+                        name:
+                          description: The field's name in the line.
+                          maxLength: 63
+                          pattern: ^[A-Za-z0-9_.@-]+$
+                          type: string
+                        requestHeader:
+                          description: A header of the request.
+                          type: string
+                        responseHeader:
+                          description: A header of the response.
+                          type: string
+                        text:
+                          description: Fixed text.
+                          maxLength: 253
+                          pattern: ^[ -~]*$
+                          type: string
+                      required:
+                      - name
+                      type: object
+                      x-kubernetes-validations:
+                      - message: needs exactly one of from, requestHeader, responseHeader, text
+                        rule: '(has(self.from) ? 1 : 0) + (has(self.requestHeader) ? 1 : 0) + (has(self.responseHeader) ? 1 : 0) + (has(self.text) ? 1 : 0) == 1'
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
+                  path:
+                    default: /dev/stdout
+                    description: The file on the proxy. In a cluster, only `/dev/stdout` or `/dev/stderr`.
+                    pattern: ^/[ -~]+$
+                    type: string
+                type: object
+              clientAddress:
+                description: Whom to believe about the client's address. Without it, that is the connection's own.
+                properties:
+                  proxyProtocol:
+                    default: false
+                    description: Every connection to the port starts with a PROXY protocol header.
+                    type: boolean
+                  trustedCIDRs:
+                    description: The address ranges of the proxies in front, whose `X-Forwarded-For` is believed.
+                    items:
+                      type: string
+                    maxItems: 256
+                    type: array
+                  trustedHops:
+                    description: How many proxies in front append to `X-Forwarded-For`.
+                    maximum: 16
+                    minimum: 0
+                    type: integer
+                type: object
+                x-kubernetes-validations:
+                - message: takes trustedHops or trustedCIDRs, not both
+                  rule: '!(has(self.trustedHops) && has(self.trustedCIDRs))'
+              path:
+                description: What happens to a path before it is matched.
+                properties:
+                  escapedSlashes:
+                    default: Redirect
+                    description: What `%2F` and `%5C` lead to. With `Keep`, a backend that decodes them may serve a path that no rule meant.
+                    enum:
+                    - Redirect
+                    - Reject
+                    - Unescape
+                    - Keep
+                    type: string
+                  mergeSlashes:
+                    default: true
+                    description: Makes one slash of several.
+                    type: boolean
+                  normalize:
+                    default: true
+                    description: Resolves `.` and `..` segments.
+                    type: boolean
+                type: object
+              targetRefs:
+                description: Gateways or ListenerSets, or their listeners. Plaintext listeners on one port share their settings.
+                items:
+                  description: An object in the policy's own namespace.
+                  properties:
+                    group:
+                      description: Its API group; empty for a Service.
+                      maxLength: 253
+                      type: string
+                    kind:
+                      description: Its kind.
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                    name:
+                      description: Its name.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    sectionName:
+                      description: One listener of a Gateway or ListenerSet, one named rule of a route, or one named port of a Service.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                  required:
+                  - group
+                  - kind
+                  - name
+                  type: object
+                maxItems: 16
+                minItems: 1
+                type: array
+                x-kubernetes-validations:
+                - message: each target must be a Gateway or ListenerSet of the group gateway.networking.k8s.io
+                  rule: self.all(t, t.group == 'gateway.networking.k8s.io' && t.kind in ['Gateway', 'ListenerSet'])
+              timeouts:
+                description: For slow and idle clients.
+                properties:
+                  idle:
+                    default: 1h
+                    description: For a connection without a request, or a TCP connection without traffic.
+                    maxLength: 28
+                    pattern: ^([0-9]{1,5}(h|m|s|ms)){1,4}$
+                    type: string
+                  maxConnectionDuration:
+                    default: 0s
+                    description: Drains a connection at this age.
+                    maxLength: 28
+                    pattern: ^([0-9]{1,5}(h|m|s|ms)){1,4}$
+                    type: string
+                  requestHeaders:
+                    default: 10s
+                    description: For a request's headers, and for a TLS handshake. `0s` means none, here and below.
+                    maxLength: 28
+                    pattern: ^([0-9]{1,5}(h|m|s|ms)){1,4}$
+                    type: string
+                  streamIdle:
+                    default: 5m
+                    description: For an HTTPRoute's request on which nothing flows.
+                    maxLength: 28
+                    pattern: ^([0-9]{1,5}(h|m|s|ms)){1,4}$
+                    type: string
+                type: object
+              tls:
+                description: For listeners that terminate TLS.
+                properties:
+                  ciphers:
+                    description: Cipher suites for TLS 1.2 and older, by their OpenSSL names. Those of TLS 1.3 are fixed.
+                    items:
+                      type: string
+                    maxItems: 32
+                    type: array
+                  maxVersion:
+                    default: '1.3'
+                    description: The newest.
+                    enum:
+                    - '1.0'
+                    - '1.1'
+                    - '1.2'
+                    - '1.3'
+                    type: string
+                  minVersion:
+                    default: '1.2'
+                    description: The oldest version accepted.
+                    enum:
+                    - '1.0'
+                    - '1.1'
+                    - '1.2'
+                    - '1.3'
+                    type: string
+                  sessionTimeout:
+                    description: How long a TLS 1.2 session can be resumed, in whole seconds.
+                    maxLength: 28
+                    pattern: ^([0-9]{1,5}(h|m|s|ms)){1,4}$
+                    type: string
+                type: object
+              tracing:
+                description: Sends spans to an OpenTelemetry collector.
+                properties:
+                  backendRef:
+                    description: The collector, which takes OTLP over gRPC.
+                    properties:
+                      group:
+                        description: Its API group; empty for core kinds.
+                        type: string
+                      kind:
+                        description: Its kind.
+                        type: string
+                      name:
+                        description: Its name.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                      namespace:
+                        description: Its namespace. Another one than this object's needs a ReferenceGrant there.
+                        type: string
+                      port:
+                        description: The Service's port. A Backend's endpoints have their own.
+                        maximum: 65535
+                        minimum: 1
+                        type: integer
+                    required:
+                    - name
+                    type: object
+                  samplingPercent:
+                    description: The share of requests that is traced; 100 unless given.
+                    maximum: 100
+                    minimum: 0
+                    type: number
+                  serviceName:
+                    description: The spans' `service.name`; the Gateway's `name.namespace` unless given.
+                    type: string
+                required:
+                - backendRef
+                type: object
+            required:
+            - targetRefs
+            type: object
+          status:
+            properties:
+              ancestors:
+                items:
+                  properties:
+                    ancestorRef:
+                      properties:
+                        group:
+                          type: string
+                        kind:
+                          type: string
+                        name:
+                          type: string
+                        namespace:
+                          type: string
+                        port:
+                          type: integer
+                        sectionName:
+                          type: string
+                      type: object
+                    conditions:
+                      items:
+                        properties:
+                          lastTransitionTime:
+                            format: date-time
+                            type: string
+                          message:
+                            type: string
+                          observedGeneration:
+                            format: int64
+                            type: integer
+                          reason:
+                            type: string
+                          status:
+                            type: string
+                          type:
+                            type: string
+                        required:
+                        - type
+                        - status
+                        type: object
+                      type: array
+                      x-kubernetes-list-map-keys:
+                      - type
+                      x-kubernetes-list-type: map
+                    controllerName:
+                      type: string
+                  type: object
+                maxItems: 16
+                type: array
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  labels:
+    app.kubernetes.io/name: chancery
+    gateway.networking.k8s.io/policy: Inherited
+  name: trafficpolicies.chancery.dev
+spec:
+  group: chancery.dev
+  names:
+    categories:
+    - chancery
+    kind: TrafficPolicy
+    plural: trafficpolicies
+    singular: trafficpolicy
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.targetRefs[0].kind
+      name: Kind
+      type: string
+    - jsonPath: .spec.targetRefs[0].name
+      name: Target
+      type: string
+    - jsonPath: .status.ancestors[0].conditions[?(@.type=="Accepted")].status
+      name: Accepted
+      type: string
+    - jsonPath: .status.ancestors[0].conditions[?(@.type=="Accepted")].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Limits, retries and timeouts for the requests of its targets.
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            properties:
+              bandwidth:
+                description: How fast bodies flow. All streams that one match of a rule admits share it, on each proxy.
+                properties:
+                  requestBytesPerSecond:
+                    description: 'From clients: 1Ki or more, in whole KiB.'
+                    pattern: ^[0-9]{1,10}(k|M|G|Ki|Mi|Gi)?$
+                    x-kubernetes-int-or-string: true
+                  responseBytesPerSecond:
+                    description: 'To clients: 1Ki or more, in whole KiB.'
+                    pattern: ^[0-9]{1,10}(k|M|G|Ki|Mi|Gi)?$
+                    x-kubernetes-int-or-string: true
+                type: object
+              grpcWeb:
+                description: Lets browsers call with gRPC-Web.
+                properties:
+                  allowCredentials:
+                    default: false
+                    description: Whether browsers may send cookies and other credentials.
+                    type: boolean
+                  allowHeaders:
+                    description: Request headers that pages may set, besides those of gRPC-Web itself.
+                    items:
+                      type: string
+                    maxItems: 64
+                    type: array
+                  allowOrigins:
+                    description: The origins whose pages may call, such as `https://app.example.com`. `*` stands for any leading labels of a host, or alone for any origin.
+                    items:
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    maxItems: 64
+                    type: array
+                  exposeHeaders:
+                    description: Response headers that pages may read, besides those of gRPC-Web itself.
+                    items:
+                      type: string
+                    maxItems: 64
+                    type: array
+                  maxAge:
+                    description: For how many seconds browsers may keep the answer to a preflight; 5 unless given.
+                    maximum: 4294967295
+                    minimum: 1
+                    type: integer
+                type: object
+              localRateLimit:
+                description: A request over any of these limits gets 429. Each proxy counts on its own, over all of the policy's targets.
+                items:
+                  properties:
+                    by:
+                      description: Each combination of these values has its own allowance; with none there is one for all. Requests that lack a value share one.
+                      items:
+                        properties:
+                          name:
+                            description: The header's or the claim's name.
+                            type: string
+                          type:
+                            description: A `Claim` counts only once a JWT provider has verified it.
+                            enum:
+                            - ClientAddress
+                            - Header
+                            - Claim
+                            type: string
+                        required:
+                        - type
+                        type: object
+                        x-kubernetes-validations:
+                        - message: Header and Claim need a name, and ClientAddress takes none
+                          rule: has(self.name) == (self.type != 'ClientAddress')
+                      maxItems: 4
+                      type: array
+                    per:
+                      description: 'The period: 50ms or more.'
+                      maxLength: 28
+                      pattern: ^([0-9]{1,5}(h|m|s|ms)){1,4}$
+                      type: string
+                    requests:
+                      description: How many requests may come in each period, and so also at once.
+                      maximum: 4294967295
+                      minimum: 1
+                      type: integer
+                  required:
+                  - requests
+                  - per
+                  type: object
+                maxItems: 16
+                type: array
+              locked:
+                default: false
+                description: Narrower policies cannot change the fields that this one sets, and their `localRateLimit` applies in addition.
+                type: boolean
+              maxRequestBytes:
+                description: The largest request body. A larger one gets 413.
+                pattern: ^[0-9]{1,10}(k|M|G|Ki|Mi|Gi)?$
+                x-kubernetes-int-or-string: true
+              retry:
+                description: Tries again on another endpoint. A rule's own `retry` wins.
+                properties:
+                  attempts:
+                    default: 2
+                    description: How many tries may follow the first. Without the fields below, only a request that no backend got is retried.
+                    maximum: 100
+                    minimum: 0
+                    type: integer
+                  backoff:
+                    description: The least wait between tries.
+                    maxLength: 28
+                    pattern: ^([0-9]{1,5}(h|m|s|ms)){1,4}$
+                    type: string
+                  codes:
+                    description: Also retry on these HTTP statuses. This replays calls too.
+                    items:
+                      maximum: 599
+                      minimum: 400
+                      type: integer
+                    maxItems: 32
+                    type: array
+                  grpcCodes:
+                    description: Also retry on these gRPC statuses, when they come before any message. This replays calls too.
+                    items:
+                      enum:
+                      - Cancelled
+                      - DeadlineExceeded
+                      - Internal
+                      - ResourceExhausted
+                      - Unavailable
+                      type: string
+                    type: array
+                  onReset:
+                    default: false
+                    description: Also retry when a backend's connection breaks. This replays a call that it may have acted on.
+                    type: boolean
+                type: object
+              targetRefs:
+                description: Gateways, ListenerSets, HTTPRoutes or GRPCRoutes.
+                items:
+                  description: An object in the policy's own namespace.
+                  properties:
+                    group:
+                      description: Its API group; empty for a Service.
+                      maxLength: 253
+                      type: string
+                    kind:
+                      description: Its kind.
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                    name:
+                      description: Its name.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    sectionName:
+                      description: One listener of a Gateway or ListenerSet, one named rule of a route, or one named port of a Service.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                  required:
+                  - group
+                  - kind
+                  - name
+                  type: object
+                maxItems: 16
+                minItems: 1
+                type: array
+                x-kubernetes-validations:
+                - message: each target must be a Gateway, ListenerSet, HTTPRoute or GRPCRoute of the group gateway.networking.k8s.io
+                  rule: self.all(t, t.group == 'gateway.networking.k8s.io' && t.kind in ['Gateway', 'ListenerSet', 'HTTPRoute', 'GRPCRoute'])
+              timeouts:
+                description: A rule's own `timeouts` win.
+                properties:
+                  backendRequest:
+                    description: For each try. None unless given.
+                    maxLength: 28
+                    pattern: ^([0-9]{1,5}(h|m|s|ms)){1,4}$
+                    type: string
+                  idle:
+                    description: For a stream on which nothing flows. Unless given, an HTTPRoute has its listener's and a GRPCRoute has none.
+                    maxLength: 28
+                    pattern: ^([0-9]{1,5}(h|m|s|ms)){1,4}$
+                    type: string
+                  request:
+                    description: For the whole request, retries included. None unless given; `0s` also means none.
+                    maxLength: 28
+                    pattern: ^([0-9]{1,5}(h|m|s|ms)){1,4}$
+                    type: string
+                type: object
+            required:
+            - targetRefs
+            type: object
+          status:
+            properties:
+              ancestors:
+                items:
+                  properties:
+                    ancestorRef:
+                      properties:
+                        group:
+                          type: string
+                        kind:
+                          type: string
+                        name:
+                          type: string
+                        namespace:
+                          type: string
+                        port:
+                          type: integer
+                        sectionName:
+                          type: string
+                      type: object
+                    conditions:
+                      items:
+                        properties:
+                          lastTransitionTime:
+                            format: date-time
+                            type: string
+                          message:
+                            type: string
+                          observedGeneration:
+                            format: int64
+                            type: integer
+                          reason:
+                            type: string
+                          status:
+                            type: string
+                          type:
+                            type: string
+                        required:
+                        - type
+                        - status
+                        type: object
+                      type: array
+                      x-kubernetes-list-map-keys:
+                      - type
+                      x-kubernetes-list-type: map
+                    controllerName:
+                      type: string
+                  type: object
+                maxItems: 16
+                type: array
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
