@@ -5,6 +5,7 @@
 mod bootstrap;
 mod check;
 mod files;
+mod kubernetes;
 mod output;
 mod serve;
 mod translate;

@@ -4,6 +4,7 @@ use std::{io, net::SocketAddr, path::PathBuf, process::ExitCode, sync::Arc, time
 
 use anyhow::{Context, Result, bail};
 use clap::{ArgGroup, builder::BoolishValueParser};
+use futures::future::OptionFuture;
 use tokio::{
     net::TcpListener,
     signal::unix::{SignalKind, signal},
@@ -14,6 +15,7 @@ use tracing_subscriber::{Layer, filter::Targets, layer::SubscriberExt, util::Sub
 
 use super::{
     Translation, WrongCall, files,
+    kubernetes::{Kubernetes, Running},
     output::{self, Style},
 };
 use crate::{
@@ -33,6 +35,10 @@ pub struct Serve {
     /// Files and folders to serve; `-` is standard input
     #[arg(short, long, env = "CHANCERY_FILES", value_name = "PATH", num_args = 1.., value_delimiter = ',', group = "source")]
     files: Vec<PathBuf>,
+    /// Serve the cluster of the kubeconfig or of this pod, write status to it, and run the proxies there
+    #[arg(long = "kubernetes", env = "CHANCERY_KUBERNETES", value_parser = BoolishValueParser::new(), group = "source")]
+    #[arg(conflicts_with_all = ["tls_cert", "insecure_xds"])]
+    in_cluster: bool,
     #[command(flatten)]
     translation: Translation,
     /// Where proxies connect
@@ -62,6 +68,8 @@ pub struct Serve {
     /// The format of the log
     #[arg(long, env = "CHANCERY_LOG_FORMAT", value_name = "FORMAT", default_value = "text")]
     log_format: Style,
+    #[command(flatten)]
+    kubernetes: Kubernetes,
 }
 
 /// A source that feeds its engine.
@@ -69,6 +77,7 @@ pub struct Started {
     pub engine: Engine,
     pub options: ads::Options,
     pub files: Option<watch::Receiver<View>>,
+    pub cluster: Option<Running>,
 }
 
 impl Serve {
@@ -91,7 +100,11 @@ impl Serve {
     }
 
     fn refusal(&self) -> Option<String> {
-        let is_guarded = self.xds_address.ip().to_canonical().is_loopback() || self.tls_client_ca.is_some();
+        if self.files.is_empty() && !self.in_cluster {
+            return Some("there is nothing to serve; give --files or --kubernetes".into());
+        }
+        let is_guarded =
+            self.xds_address.ip().to_canonical().is_loopback() || self.tls_client_ca.is_some() || self.in_cluster;
         (!is_guarded && !self.insecure_xds).then(|| {
             format!(
                 "anyone who reaches {} could read private keys there; authenticate proxies with --tls-cert, --tls-key \
@@ -112,11 +125,14 @@ impl Serve {
     }
 
     async fn start(&self) -> Result<Started> {
+        if self.in_cluster {
+            return self.kubernetes.start(self.translation.settings()).await;
+        }
         let tls = self.tls_cert.as_deref().zip(self.tls_key.as_deref());
         let tls =
             tls.map(|(chain, key)| ads::Tls::from_files(chain, key, self.tls_client_ca.as_deref())).transpose()?;
         let (engine, files) = files::start(self.files.clone(), self.translation.settings()).await?;
-        Ok(Started { engine, options: ads::Options { tls, ..Default::default() }, files: Some(files) })
+        Ok(Started { engine, options: ads::Options { tls, ..Default::default() }, files: Some(files), cluster: None })
     }
 
     async fn serve(&self) -> Result<()> {
@@ -130,7 +146,7 @@ impl Serve {
 
         let probes = debug::Probes::default();
         tokio::spawn(axum::serve(metrics, probes.router()).into_future());
-        let Started { engine, options, files } = tokio::select! {
+        let Started { engine, options, files, mut cluster } = tokio::select! {
             started = self.start() => started?,
             () = &mut stop => return Ok(()),
         };
@@ -147,8 +163,10 @@ impl Serve {
         tokio::select! {
             () = stop => tracing::info!("stopping; proxies keep their configuration"),
             _ = snapshots.wait_for(|_| false) => bail!("the translator has failed"),
+            Some(()) = OptionFuture::from(cluster.as_mut().map(Running::failed)) => bail!("watching the cluster has failed"),
         }
         drop(stop_xds);
+        OptionFuture::from(cluster.map(Running::stop)).await;
         tokio::time::timeout(GRACE, xds).await.ok();
         Ok(())
     }

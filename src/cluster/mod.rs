@@ -1,1 +1,179 @@
-//! cluster
+//! A Kubernetes cluster as the source of changes, and as the place where status and proxies go.
+//!
+//! Every replica watches and translates. Only the holder of the Lease writes.
+
+mod authority;
+mod discovery;
+mod inputs;
+mod lease;
+mod proxies;
+mod raw;
+mod retry;
+mod secrets;
+mod status;
+mod tokens;
+mod watch;
+
+use std::{
+    hash::{DefaultHasher, Hash, Hasher},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
+
+use anyhow::{Context, Result, ensure};
+pub use authority::Credentials;
+use kube::{Client, Config};
+pub use proxies::{CONFIG_FOLDER, ProxyOptions, RESERVED_PORTS, TOKEN_FOLDER};
+use tokio::sync::watch::Sender;
+
+use crate::{
+    api::{Change, Key, Name, Workload},
+    engine::{Engine, Source},
+    translate::Update,
+};
+
+/// Our name in the `managedFields` of what we write.
+const MANAGER: &str = "chancery";
+
+pub struct Options {
+    pub controller_name: Arc<str>,
+    /// Holds the Lease and the certificate authority, which are both named after the Service.
+    pub namespace: String,
+    pub service_name: String,
+    /// Tells this replica from the others.
+    pub identity: String,
+    /// Empty means all.
+    pub watched_namespaces: Vec<String>,
+    /// The name that proxies dial, and so the one in the xDS certificate.
+    pub host: String,
+    pub certificate_lifetime: Duration,
+    pub proxies: ProxyOptions,
+}
+
+pub struct Cluster {
+    client: Client,
+    options: Options,
+    installed: Sender<discovery::Installed>,
+    /// The certificate of the authority that proxies trust.
+    trusted: Sender<Option<String>>,
+    lease: lease::Lease,
+    proxies: proxies::Proxies,
+    secrets: secrets::Secrets,
+    statuses: status::Statuses,
+    tokens: tokens::Tokens,
+}
+
+impl Cluster {
+    /// Reads the kubeconfig, or else the pod's service account. Sends no request yet.
+    pub async fn new(options: Options) -> Result<Arc<Self>> {
+        let mut config = Config::infer().await.context("cannot find a cluster; set KUBECONFIG, or run in a pod")?;
+        // The client's own retries would hide an outage from the log for minutes.
+        config.default_retry = false;
+        let client = Client::try_from(config)?;
+        Ok(Arc::new(Self {
+            installed: Sender::default(),
+            trusted: Sender::default(),
+            lease: lease::Lease::new(&client, &options),
+            proxies: proxies::Proxies::default(),
+            secrets: secrets::Secrets::default(),
+            statuses: status::Statuses::default(),
+            tokens: tokens::Tokens::new(&client, &options.controller_name),
+            client,
+            options,
+        }))
+    }
+
+    pub fn source(self: &Arc<Self>) -> impl Source {
+        Hooks { cluster: self.clone(), serving: false }
+    }
+
+    /// Feeds the engine, and acts on its results, for as long as it lives. `serve` takes each new xDS certificate.
+    pub async fn run(&self, engine: &Engine, serve: impl Fn(Credentials) -> Result<()>) {
+        let Self { client, options, .. } = self;
+        let watching = async {
+            let mut trusted = self.trusted.subscribe();
+            let certified = async { trusted.wait_for(Option::is_some).await.is_ok() };
+            let (definitions, proxies, _) =
+                tokio::join!(discovery::sync(client, &self.installed), self.proxies.sync(self, engine), certified);
+            tokio::join!(definitions, proxies, inputs::run(self, engine));
+        };
+        let leading = async {
+            if engine.snapshots.clone().wait_for(Option::is_some).await.is_ok() {
+                let catch_up = || {
+                    self.proxies.review_all();
+                    self.statuses.review_all();
+                };
+                self.lease.run(catch_up).await;
+            }
+        };
+        tokio::select! {
+            () = watching => {}
+            () = leading => {}
+            () = authority::run(client, options, serve, &self.trusted) => {}
+            () = self.secrets.run(client, options, engine) => {}
+            () = self.statuses.run(self, engine) => {}
+        }
+    }
+
+    /// Hands over to another replica. [`Cluster::run`] must have been stopped.
+    pub async fn resign(&self) {
+        self.lease.release().await;
+    }
+
+    /// Whether the bearer of a service account token may be a proxy of the Gateway `namespace/name`.
+    pub async fn admits(&self, engine: &Engine, token: &str, gateway: &str) -> Result<bool> {
+        ensure!(engine.snapshots.borrow().is_some(), "this replica has not listed the cluster yet");
+        let Some((namespace, name)) = gateway.split_once('/') else { return Ok(false) };
+        let account = self.tokens.bearer(token).await?;
+        Ok(account.is_some_and(|account| self.proxies.admits(&Name::new(namespace, name), &account)))
+    }
+}
+
+impl Options {
+    /// The namespaces to ask for, where the empty one stands for all.
+    fn scopes(&self) -> Vec<&str> {
+        if self.watched_namespaces.is_empty() {
+            return vec![""];
+        }
+        self.watched_namespaces.iter().map(String::as_str).collect()
+    }
+
+    fn watches(&self, namespace: &str) -> bool {
+        self.watched_namespaces.is_empty() || self.watched_namespaces.iter().any(|watched| watched == namespace)
+    }
+}
+
+struct Hooks {
+    cluster: Arc<Cluster>,
+    serving: bool,
+}
+
+impl Source for Hooks {
+    fn fetch(&mut self, keys: Vec<Key>) -> Vec<Change> {
+        self.cluster.secrets.fetch(keys, self.serving)
+    }
+
+    fn release(&mut self, is_used: &dyn Fn(&Key) -> bool) -> Vec<Change> {
+        self.cluster.secrets.release(is_used)
+    }
+
+    fn proxies(&mut self, workloads: &[(Name, Option<Arc<Workload>>)]) -> Vec<Change> {
+        self.cluster.proxies.exchange(workloads)
+    }
+
+    fn published(&mut self, update: Update) {
+        self.serving = true;
+        self.cluster.statuses.review(update.reports.into_iter().map(|(key, _)| key));
+    }
+}
+
+/// Comparable within one process only.
+fn fingerprint(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,177 @@
+//! `chancery serve --kubernetes`: its flags, and the wiring of a cluster to the engine and the xDS server.
+
+use std::{collections::BTreeSet, net::IpAddr, sync::Arc, time::Duration};
+
+use anyhow::Result;
+use clap::builder::BoolishValueParser;
+use futures::FutureExt;
+use serde_json::Value;
+use tokio::task::JoinHandle;
+
+use super::serve::Started;
+use crate::{
+    ads, api,
+    bootstrap::{self, Address, Bootstrap, Token},
+    cluster::{self, CONFIG_FOLDER, Cluster, Credentials, ProxyOptions, RESERVED_PORTS, TOKEN_FOLDER},
+    engine::Engine,
+    translate::{Settings, Tenants},
+};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "With --kubernetes")]
+pub struct Kubernetes {
+    /// The namespace of Chancery's Service, Lease and certificate authority
+    #[arg(long, env = "CHANCERY_NAMESPACE", value_name = "NAME", default_value = "chancery-system")]
+    namespace: String,
+    /// The Service in front of Chancery; the Lease has its name, and the authority's Secret that name and `-ca`
+    #[arg(long, env = "CHANCERY_SERVICE_NAME", value_name = "NAME", default_value = "chancery")]
+    service_name: String,
+    /// Where proxies reach Chancery [default: SERVICE-NAME.NAMESPACE.svc:18000]
+    #[arg(long, env = "CHANCERY_ADVERTISE_ADDRESS", value_name = "HOST:PORT")]
+    advertise_address: Option<Address>,
+    /// This replica's name in the Lease, which no other may share [default: a random one]
+    #[arg(long, env = "CHANCERY_POD_NAME", value_name = "NAME")]
+    pod_name: Option<String>,
+    /// The namespaces to watch [default: all]
+    #[arg(long, env = "CHANCERY_WATCH_NAMESPACES", value_name = "NAMES", value_delimiter = ',')]
+    watch_namespaces: Vec<String>,
+    /// The Envoy image, unless a class's GatewayParameters name another
+    #[arg(long, env = "CHANCERY_PROXY_IMAGE", value_name = "IMAGE", default_value = PROXY_IMAGE)]
+    proxy_image: String,
+    /// The type of the proxies' Services, unless GatewayParameters name another
+    #[arg(long, env = "CHANCERY_PROXY_SERVICE_TYPE", value_name = "TYPE", default_value = "LoadBalancer")]
+    #[arg(value_parser = ["LoadBalancer", "NodePort", "ClusterIP"])]
+    proxy_service_type: String,
+    /// Let routes use Backends, and so reach any address that the proxies can
+    #[arg(long, env = "CHANCERY_ALLOW_BACKENDS", value_parser = BoolishValueParser::new())]
+    allow_backends: bool,
+    /// Let routes use ExternalName Services, and so reach any host that the proxies can
+    #[arg(long, env = "CHANCERY_ALLOW_EXTERNAL_NAMES", value_parser = BoolishValueParser::new())]
+    allow_external_names: bool,
+    /// The hosts that JWT keys may be fetched from, such as *.example.com [default: any]
+    #[arg(long, env = "CHANCERY_ALLOW_JWKS_HOSTS", value_name = "HOSTS", value_delimiter = ',')]
+    allow_jwks_hosts: Vec<String>,
+    /// How long an xDS stream lasts at most, before its proxy picks a replica and proves itself anew
+    #[arg(long, env = "CHANCERY_MAX_STREAM_AGE", value_name = "DURATION", default_value = "30m", value_parser = period)]
+    max_stream_age: Duration,
+    /// How long the xDS certificate is valid; it is renewed after a third of that
+    #[arg(long, env = "CHANCERY_CERTIFICATE_LIFETIME", value_name = "DURATION", default_value = "24h")]
+    #[arg(value_parser = period)]
+    certificate_lifetime: Duration,
+}
+
+const PROXY_IMAGE: &str = "docker.io/envoyproxy/envoy:distroless-v1.40.2";
+const TOKEN_SECRET_FILE: &str = "token-secret.yaml";
+
+/// A cluster that is being served.
+pub struct Running {
+    cluster: Arc<Cluster>,
+    task: JoinHandle<()>,
+}
+
+impl Kubernetes {
+    /// Does not wait for the API server: until that has answered, this replica is alive but not ready.
+    pub async fn start(&self, settings: Settings) -> Result<Started> {
+        let cluster = Cluster::new(self.options(&settings)?).await?;
+        let tenants = Tenants {
+            allow_backends: self.allow_backends,
+            allow_external_names: self.allow_external_names,
+            jwks_hosts: distinct(&self.allow_jwks_hosts),
+        };
+        let settings = Settings { reserved_ports: RESERVED_PORTS.into(), tenants: Some(tenants), ..settings };
+        let engine = Engine::start(settings, cluster.source())?;
+        // No proxy trusts this one, so none gets further than the handshake before the real authority is read.
+        let stand_in = Credentials::authority()?;
+        let tls = ads::Tls::new(stand_in.certificate.as_bytes(), stand_in.key.as_bytes())?;
+        let task = tokio::spawn({
+            let (cluster, engine, tls) = (cluster.clone(), engine.clone(), tls.clone());
+            async move { cluster.run(&engine, |new| tls.replace(new.certificate.as_bytes(), new.key.as_bytes())).await }
+        });
+        let tokens = token_check(cluster.clone(), engine.clone());
+        let options = ads::Options { tls: Some(tls), tokens: Some(tokens), max_stream_age: Some(self.max_stream_age) };
+        Ok(Started { engine, options, files: None, cluster: Some(Running { cluster, task }) })
+    }
+
+    fn options(&self, settings: &Settings) -> Result<cluster::Options> {
+        let Self { namespace, service_name, .. } = self;
+        let service = || Address { host: format!("{service_name}.{namespace}.svc"), port: 18000 };
+        let server = self.advertise_address.clone().unwrap_or_else(service);
+        let token_secret = bootstrap::token_secret(&format!("{TOKEN_FOLDER}/token"));
+        let drain = include_str!("../../envoy-bootstrap/drain.yaml");
+        Ok(cluster::Options {
+            controller_name: settings.controller_name.clone(),
+            namespace: namespace.clone(),
+            service_name: service_name.clone(),
+            identity: self.pod_name.clone().unwrap_or_else(|| format!("chancery-{:016x}", fastrand::u64(..))),
+            watched_namespaces: distinct(&self.watch_namespaces),
+            host: server.host.clone(),
+            certificate_lifetime: self.certificate_lifetime,
+            proxies: ProxyOptions {
+                image: self.proxy_image.clone(),
+                service_type: self.proxy_service_type.clone(),
+                address: format!("{}:{}", server.host, server.port),
+                bootstrap: pod_bootstrap(server, settings.bind_address)?,
+                files: [(TOKEN_SECRET_FILE, format!("{token_secret:#}\n")), ("drain.yaml", drain.into())].into(),
+            },
+        })
+    }
+}
+
+impl Running {
+    pub async fn failed(&mut self) {
+        (&mut self.task).await.ok();
+    }
+
+    pub async fn stop(self) {
+        self.task.abort();
+        self.task.await.ok();
+        self.cluster.resign().await;
+    }
+}
+
+fn token_check(cluster: Arc<Cluster>, engine: Engine) -> ads::TokenCheck {
+    Arc::new(move |token, gateway| {
+        let (cluster, engine) = (cluster.clone(), engine.clone());
+        async move { cluster.admits(&engine, &token, &gateway).await }.boxed()
+    })
+}
+
+fn pod_bootstrap(server: Address, bind_address: IpAddr) -> Result<Value> {
+    let mut bootstrap = Bootstrap {
+        gateway: String::new(),
+        node_id: "envoy".into(),
+        server,
+        admin_port: 0,
+        sotw: false,
+        tls: Some(bootstrap::Tls { ca: format!("{CONFIG_FOLDER}/ca.crt"), identity: None }),
+        token: Some(Token::Secret(format!("{CONFIG_FOLDER}/{TOKEN_SECRET_FILE}"))),
+    }
+    .to_json();
+    let mut pod: Value = serde_saphyr::from_str(include_str!("../../envoy-bootstrap/pod.yaml"))?;
+    for listener in pod["static_resources"]["listeners"].as_array_mut().into_iter().flatten() {
+        listener["address"]["socket_address"]["address"] = bind_address.to_string().into();
+    }
+    bootstrap["admin"].take();
+    add(&mut bootstrap, pod);
+    Ok(bootstrap)
+}
+
+fn add(base: &mut Value, more: Value) {
+    match (base, more) {
+        (Value::Array(base), Value::Array(more)) => base.extend(more),
+        (base, Value::Object(more)) => more.into_iter().for_each(|(key, value)| add(&mut base[key], value)),
+        (base, more) => *base = more,
+    }
+}
+
+/// Reads a list as people type it: `a, b,` is `a,b`.
+fn distinct(names: &[String]) -> Vec<String> {
+    let names: BTreeSet<_> = names.iter().map(|name| name.trim()).filter(|name| !name.is_empty()).collect();
+    names.into_iter().map(Into::into).collect()
+}
+
+fn period(text: &str) -> Result<Duration, String> {
+    let duration = api::Duration::try_from(text.to_owned())?.into();
+    let is_sensible = (Duration::from_secs(1)..=Duration::from_hours(87_600)).contains(&duration);
+    is_sensible.then_some(duration).ok_or_else(|| "expected between 1s and 87600h".into())
+}

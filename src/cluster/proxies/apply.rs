@@ -1,0 +1,158 @@
+//! Makes, repairs and removes the objects of one Gateway. An object that the Gateway does not control is never touched.
+
+use std::{fmt, sync::Arc};
+
+use anyhow::{Context, Result, bail};
+use kube::{
+    Api,
+    api::{DeleteParams, Patch, PatchParams, Preconditions},
+};
+use serde_json::Value;
+
+use super::{
+    manifests::{self, Manifests},
+    owned::{Detail, Owned, Part},
+    readiness,
+};
+use crate::{
+    api::{Name, Unready, Workload},
+    cluster::{Cluster, MANAGER, fingerprint, lock, raw::Raw, retry::refusal},
+};
+
+pub async fn run(cluster: &Cluster, gateway: Name) -> Result<()> {
+    let workload = lock(&cluster.proxies.state).gateways.get(&gateway).map(|gateway| gateway.workload.clone());
+    let job = Job { cluster, name: manifests::name(&gateway), gateway, workload };
+    for part in Part::ALL {
+        if !cluster.lease.is_held() {
+            return Ok(());
+        }
+        if let Err(error) = job.settle(part).await {
+            if let Some(failure) = explain(part, &job.name, &error) {
+                job.record(Some(failure));
+            }
+            return Err(error);
+        }
+    }
+    job.record(None);
+    Ok(())
+}
+
+struct Job<'a> {
+    cluster: &'a Cluster,
+    gateway: Name,
+    /// That of every part.
+    name: Name,
+    workload: Option<Arc<Workload>>,
+}
+
+impl Job<'_> {
+    async fn settle(&self, part: Part) -> Result<()> {
+        let Cluster { client, options, proxies, trusted, .. } = self.cluster;
+        let api = Raw::api(client, &part.resource(), &self.name.namespace);
+        let watched = lock(&proxies.state).owned.get(&(part, self.name.clone())).cloned();
+        let mut watched = watched.filter(|owned| owned.gateway == self.gateway);
+        let workload = self.workload.as_deref();
+        if let Some(orphan) = watched.take_if(|owned| workload.is_none_or(|new| new.uid != owned.gateway_uid)) {
+            self.delete(&api, &orphan).await?;
+        }
+        let Some(workload) = workload.filter(|workload| can_apply(workload, part)) else { return Ok(()) };
+        let authority = trusted.borrow().clone().context("there is no certificate authority yet")?;
+        match (Manifests { options, workload, authority: &authority }.of(part), watched) {
+            (Some(manifest), watched) => self.apply(&api, workload, part, manifest, watched).await,
+            (None, Some(unwanted)) => self.delete(&api, &unwanted).await,
+            (None, None) => Ok(()),
+        }
+    }
+
+    async fn apply(
+        &self,
+        api: &Api<Raw>,
+        workload: &Workload,
+        part: Part,
+        mut manifest: Value,
+        watched: Option<Owned>,
+    ) -> Result<()> {
+        let state = &self.cluster.proxies.state;
+        let wanted = fingerprint(&manifest);
+        let applied = lock(state).gateways.get(&self.gateway).and_then(|gateway| gateway.applied.get(&part).copied());
+        if watched.is_some_and(|watched| applied == Some((wanted, watched.fingerprint))) {
+            return Ok(());
+        }
+        let mut params = PatchParams::apply(MANAGER);
+        if let Some(live) = api.get_opt(&self.name.name).await? {
+            let live = Owned::read(part, &live).filter(|live| live.gateway_uid == workload.uid).ok_or(Foreign)?;
+            if has_other_cluster_ip(workload, &live) {
+                self.delete(api, &live).await?;
+            } else {
+                // The UID keeps the force from an object that has taken this one's place meanwhile.
+                manifest["metadata"]["uid"] = live.uid.into();
+                params = params.force();
+            }
+        }
+        let result = api.patch(&self.name.name, &params, &Patch::Apply(manifest)).await?;
+        if let Some((gateway, result)) = lock(state).gateways.get_mut(&self.gateway).zip(Owned::read(part, &result)) {
+            gateway.applied.insert(part, (wanted, result.fingerprint));
+        }
+        Ok(())
+    }
+
+    async fn delete(&self, api: &Api<Raw>, owned: &Owned) -> Result<()> {
+        let same_object = Preconditions { uid: Some(owned.uid.clone()), resource_version: None };
+        match api.delete(&self.name.name, &DeleteParams::background().preconditions(same_object)).await {
+            Err(kube::Error::Api(status)) if status.is_not_found() || status.is_conflict() => Ok(()),
+            Err(error) => bail!(error),
+            Ok(_) => Ok(()),
+        }
+    }
+
+    fn record(&self, failure: Option<Unready>) {
+        let proxies = &self.cluster.proxies;
+        let mut state = lock(&proxies.state);
+        if let Some(gateway) = state.gateways.get_mut(&self.gateway)
+            && self.workload.as_ref() == Some(&gateway.workload)
+            && gateway.failure != failure
+        {
+            gateway.failure = failure;
+            proxies.tell(&mut state, &self.gateway);
+        }
+    }
+}
+
+/// Otherwise what runs stays as it is: a Service, once deleted, does not get its address back.
+fn can_apply(workload: &Workload, part: Part) -> bool {
+    workload.valid
+        && (workload.parameters.unmanaged.is_some()
+            || !workload.ports.is_empty() && (part != Part::Service || workload.addresses.len() <= 1))
+}
+
+/// A Service's cluster IP cannot be changed.
+fn has_other_cluster_ip(workload: &Workload, live: &Owned) -> bool {
+    let Detail::Service { addresses, balanced: false, .. } = &live.detail else { return false };
+    readiness::missing(workload, addresses).is_some()
+}
+
+/// Nothing for an error that says nothing about the Gateway, such as an outage.
+fn explain(part: Part, name: &Name, error: &anyhow::Error) -> Option<Unready> {
+    if error.is::<Foreign>() {
+        let message = format!("the {part:?} {name} exists and is not this Gateway's; delete it or rename the Gateway");
+        return Some(Unready { reason: "NoResources", message });
+    }
+    let status = refusal(error).filter(|status| matches!(status.code, 400 | 403 | 422))?;
+    let mut causes = status.details.iter().flat_map(|details| &details.causes);
+    let reason = match causes.any(|cause| cause.field.starts_with("spec.clusterIP")) {
+        true => "AddressNotUsable",
+        false => "NoResources",
+    };
+    Some(Unready { reason, message: status.message.chars().take(1024).collect() })
+}
+
+#[derive(Debug)]
+struct Foreign;
+
+impl fmt::Display for Foreign {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object that is not the Gateway's has their name")
+    }
+}
+
+impl std::error::Error for Foreign {}

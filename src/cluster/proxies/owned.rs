@@ -1,0 +1,84 @@
+//! The objects that we make for a Gateway, and what we remember of each.
+
+use std::collections::BTreeSet;
+
+use kube::api::ApiResource;
+
+use super::readiness;
+use crate::{
+    api::{GATEWAY_GROUP, Name, Port, StatusAddress, Unready},
+    cluster::{
+        fingerprint,
+        raw::{Raw, items, resource},
+    },
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Part {
+    ServiceAccount,
+    ConfigMap,
+    Deployment,
+    PodDisruptionBudget,
+    Service,
+}
+
+impl Part {
+    /// In the order of their making, so that no pod starts with an account or a bootstrap that is somebody else's.
+    pub const ALL: [Self; 5] =
+        [Self::ServiceAccount, Self::ConfigMap, Self::Deployment, Self::PodDisruptionBudget, Self::Service];
+
+    pub fn resource(self) -> ApiResource {
+        let group = match self {
+            Self::Deployment => "apps",
+            Self::PodDisruptionBudget => "policy",
+            _ => "",
+        };
+        let kind = format!("{self:?}");
+        resource(group, "v1", &kind, &format!("{}s", kind.to_lowercase()))
+    }
+}
+
+#[derive(Clone)]
+pub struct Owned {
+    pub gateway: Name,
+    pub gateway_uid: String,
+    pub uid: String,
+    /// Of all that we might have to repair.
+    pub fingerprint: u64,
+    pub detail: Detail,
+}
+
+#[derive(Clone)]
+pub enum Detail {
+    None,
+    Deployment { unready: Option<Unready> },
+    Service { addresses: Vec<StatusAddress>, ports: BTreeSet<Port>, balanced: bool },
+}
+
+impl Owned {
+    /// Nothing for an object that no Gateway controls.
+    pub fn read(part: Part, object: &Raw) -> Option<Self> {
+        let json = object.json();
+        let metadata = &json["metadata"];
+        let owner = items(&metadata["ownerReferences"]).iter().find(|owner| owner["controller"] == true)?;
+        (owner["kind"] == "Gateway" && owner["apiVersion"].as_str()?.starts_with(GATEWAY_GROUP)).then_some(())?;
+        Some(Self {
+            gateway: object.name().refer(None, owner["name"].as_str()?),
+            gateway_uid: owner["uid"].as_str()?.into(),
+            uid: metadata["uid"].as_str()?.into(),
+            fingerprint: fingerprint((
+                ["uid", "labels", "annotations"].map(|field| &metadata[field]),
+                ["spec", "data", "automountServiceAccountToken"].map(|field| &json[field]),
+            )),
+            detail: match part {
+                Part::Deployment => Detail::Deployment { unready: readiness::deployment(&json) },
+                Part::Service => Detail::Service {
+                    addresses: readiness::addresses(&json),
+                    ports: readiness::ports(&json),
+                    balanced: json["spec"]["type"] == "LoadBalancer",
+                },
+                _ => Detail::None,
+            },
+        })
+    }
+}

@@ -1,0 +1,110 @@
+//! A Gateway's addresses, and whether it is programmed, as its Service and Deployment tell.
+
+use std::{collections::BTreeSet, net::IpAddr};
+
+use serde_json::Value;
+
+use super::{
+    Gateway, State,
+    owned::{Detail, Part},
+};
+use crate::{
+    api::{Name, Port, ProxyState, StatusAddress, Transport, Unready, Workload},
+    cluster::raw::items,
+};
+
+pub fn of(state: &State, name: &Name) -> Option<ProxyState> {
+    let Gateway { workload, unmanaged, failure, .. } = state.gateways.get(name)?;
+    let (addresses, unready) = match unmanaged {
+        Some(unmanaged) => own_proxies(state, workload, &unmanaged.service_name),
+        None => managed(state, workload),
+    };
+    Some(ProxyState { addresses, unready: failure.clone().or(unready) })
+}
+
+fn managed(state: &State, workload: &Workload) -> (Vec<StatusAddress>, Option<Unready>) {
+    let detail = |part| state.part(workload, part).map(|owned| &owned.detail);
+    let (addresses, exposed, balanced) = match detail(Part::Service) {
+        Some(Detail::Service { addresses, ports, balanced }) => {
+            (addresses.clone(), ports.is_superset(&workload.ports), *balanced)
+        }
+        _ => (Vec::new(), false, false),
+    };
+    let unready = if workload.addresses.len() > 1 {
+        unready("AddressNotUsable", "a Service can ask for one address only; keep one in spec.addresses")
+    } else if workload.ports.is_empty() {
+        unready("Pending", "no listener is valid")
+    } else if !exposed {
+        unready("Pending", "waiting for the proxies' Service")
+    } else if addresses.is_empty() {
+        let message = "the proxies' Service has no address yet; without a load balancer, choose another Service type";
+        unready("AddressNotAssigned", message)
+    } else if let Some(address) = missing(workload, &addresses) {
+        // Any other Service is about to be made anew.
+        unready(if balanced { "AddressNotUsable" } else { "Pending" }, format!("the Service was not given {address}"))
+    } else if let Some(Detail::Deployment { unready }) = detail(Part::Deployment) {
+        unready.clone()
+    } else {
+        unready("Pending", "waiting for the proxies' Deployment")
+    };
+    (addresses, unready)
+}
+
+fn own_proxies(state: &State, workload: &Workload, service: &str) -> (Vec<StatusAddress>, Option<Unready>) {
+    let Some(addresses) = state.services.get(&workload.gateway.refer(None, service)) else {
+        return (Vec::new(), unready("AddressNotAssigned", format!("the Service {service} does not exist")));
+    };
+    let unready = if addresses.is_empty() {
+        unready("AddressNotAssigned", format!("the Service {service} has no address"))
+    } else {
+        let lacks = |address| unready("AddressNotUsable", format!("the Service {service} does not have {address}"));
+        missing(workload, addresses).and_then(lacks)
+    };
+    (addresses.clone(), unready)
+}
+
+/// An address that the Gateway asks for and does not have.
+pub fn missing(workload: &Workload, addresses: &[StatusAddress]) -> Option<IpAddr> {
+    workload.addresses.iter().copied().find(|wanted| !addresses.iter().any(|has| has.value.parse() == Ok(*wanted)))
+}
+
+/// Where clients reach a Service. A Gateway's status holds 16 addresses at most.
+pub fn addresses(service: &Value) -> Vec<StatusAddress> {
+    let address = |r#type, value: &Value| {
+        Some(StatusAddress { r#type, value: value.as_str().filter(|value| *value != "None")?.into() })
+    };
+    if service["spec"]["type"] == "LoadBalancer" {
+        let points = items(&service["status"]["loadBalancer"]["ingress"]).iter();
+        let both =
+            points.flat_map(|point| [address("IPAddress", &point["ip"]), address("Hostname", &point["hostname"])]);
+        both.flatten().take(16).collect()
+    } else {
+        items(&service["spec"]["clusterIPs"]).iter().filter_map(|ip| address("IPAddress", ip)).collect()
+    }
+}
+
+pub fn ports(service: &Value) -> BTreeSet<Port> {
+    let ports = items(&service["spec"]["ports"]).iter().filter_map(|port| {
+        let transport = if port["protocol"] == "UDP" { Transport::Udp } else { Transport::Tcp };
+        Some(Port { number: port["port"].as_u64()?.try_into().ok()?, transport })
+    });
+    ports.collect()
+}
+
+pub fn deployment(deployment: &Value) -> Option<Unready> {
+    let status = &deployment["status"];
+    let failure = items(&status["conditions"]).iter().find(|condition| condition["type"] == "ReplicaFailure");
+    if status["availableReplicas"].as_u64().is_some_and(|available| available > 0) {
+        None
+    } else if deployment["spec"]["replicas"] == 0 {
+        unready("NoResources", "the proxies are scaled to zero")
+    } else if let Some(message) = failure.and_then(|failure| failure["message"].as_str()) {
+        unready("NoResources", message)
+    } else {
+        unready("Pending", "no proxy is ready yet")
+    }
+}
+
+fn unready(reason: &'static str, message: impl Into<String>) -> Option<Unready> {
+    Some(Unready { reason, message: message.into() })
+}

@@ -1,0 +1,113 @@
+//! Writes the engine's reports into the status of the cluster's objects.
+//!
+//! An object is looked at again whenever it or its report changes, so a write that a lagging watch spoils is never the
+//! last. Every write names the version that it was merged with, and so cannot undo another controller's.
+
+mod merge;
+
+use std::{collections::HashMap, sync::Mutex};
+
+use anyhow::Result;
+use jiff::Timestamp;
+use kube::api::{Patch, PatchParams};
+use serde_json::{Value, json};
+
+use super::{Cluster, fingerprint, lock, raw::Raw, retry::Queue};
+use crate::{
+    api::{Key, Kind},
+    engine::Engine,
+};
+
+const CONCURRENT_WRITES: usize = 16;
+
+#[derive(Default)]
+pub struct Statuses {
+    live: Mutex<HashMap<Key, Live>>,
+    stale: Queue<Key>,
+}
+
+/// An object's status as last watched.
+#[derive(Clone)]
+pub struct Live {
+    version: Box<str>,
+    generation: Option<i64>,
+    /// Of all that translation reads.
+    fingerprint: u64,
+    /// As text, which is a tenth of the size of a `Value`.
+    status: Box<str>,
+    /// Whether a write of ours has replaced this version, so that the watch will bring another.
+    replaced: bool,
+}
+
+impl Live {
+    /// Nothing for a kind whose status is never ours.
+    pub fn read(kind: Kind, object: &Value) -> Option<Self> {
+        let metadata = &object["metadata"];
+        has_status(kind).then(|| Self {
+            version: metadata["resourceVersion"].as_str().unwrap_or_default().into(),
+            generation: metadata["generation"].as_i64(),
+            fingerprint: fingerprint([&metadata["uid"], &metadata["generation"], &object["spec"]]),
+            status: object["status"].to_string().into(),
+            replaced: false,
+        })
+    }
+}
+
+impl Statuses {
+    /// Returns whether anything changed that translation reads.
+    pub fn see(&self, key: &Key, live: Live) -> bool {
+        let fingerprint = live.fingerprint;
+        let before = lock(&self.live).insert(key.clone(), live);
+        self.stale.push([key.clone()]);
+        before.is_none_or(|before| before.fingerprint != fingerprint)
+    }
+
+    pub fn forget(&self, key: &Key) {
+        lock(&self.live).remove(key);
+    }
+
+    pub fn review(&self, keys: impl Iterator<Item = Key>) {
+        self.stale.push(keys.filter(|key| has_status(key.kind)));
+    }
+
+    pub fn review_all(&self) {
+        self.stale.push(lock(&self.live).keys().cloned());
+    }
+
+    pub async fn run(&self, cluster: &Cluster, engine: &Engine) {
+        self.stale.run("write the status of", CONCURRENT_WRITES, |key| self.write(cluster, engine, key)).await;
+    }
+
+    async fn write(&self, cluster: &Cluster, engine: &Engine, key: Key) -> Result<()> {
+        if !cluster.lease.is_held() {
+            return Ok(());
+        }
+        let live = lock(&self.live).get(&key).filter(|live| !live.replaced).cloned();
+        let report = engine.reports.get(&key).map(|report| report.clone());
+        let resource = cluster.installed.borrow().resource(key.kind);
+        let (Some(live), Some(report), Some(resource)) = (live, report, resource) else { return Ok(()) };
+        let ours = serde_json::to_value(&report.status)?;
+        if merge::generation(&ours).is_some_and(|generation| Some(generation) != live.generation) {
+            return Ok(());
+        }
+        let now = Timestamp::now().strftime("%FT%TZ").to_string();
+        let merger = merge::Merger { controller: &cluster.options.controller_name, now: &now };
+        let status = merger.changes(&serde_json::from_str(&live.status)?, ours);
+        if status.is_empty() {
+            return Ok(());
+        }
+        let patch = Patch::Merge(json!({"metadata": {"resourceVersion": live.version}, "status": status}));
+        let params = PatchParams { field_manager: Some(super::MANAGER.into()), ..PatchParams::default() };
+        let api = Raw::api(&cluster.client, &resource, &key.name.namespace);
+        let written = api.patch_status(&key.name.name, &params, &patch).await?.metadata.resource_version;
+        if let Some(latest) = lock(&self.live).get_mut(&key) {
+            latest.replaced |= latest.version == live.version && written.as_deref() != Some(&live.version);
+        }
+        Ok(())
+    }
+}
+
+fn has_status(kind: Kind) -> bool {
+    use Kind::*;
+    !matches!(kind, Namespace | Service | Secret | ConfigMap | EndpointSlice | ReferenceGrant | GatewayParameters)
+}
