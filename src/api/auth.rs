@@ -192,7 +192,8 @@ pub struct ExternalHttp {
     /// Goes before the request's own path.
     #[schemars(pattern("^/[!-~]*$"))]
     pub path_prefix: Option<String>,
-    /// Request headers that the service gets, besides `Host`, `Authorization`, `Cookie` and `X-Forwarded-*`.
+    /// Request headers that the service gets, besides `Host`, `Authorization`, `Cookie`, `X-Forwarded-For` and
+    /// `X-Forwarded-Proto`.
     #[schemars(length(max = 64))]
     pub request_headers: Vec<String>,
     /// Headers of its answer that go to the backend. A client's own copies are removed.

@@ -25,7 +25,8 @@ pub struct TrafficPolicy {
     pub local_rate_limit: Option<Vec<RateLimit>>,
     /// How fast bodies flow. All streams that one match of a rule admits share it, on each proxy.
     pub bandwidth: Option<Bandwidth>,
-    /// The largest request body. A larger one gets 413.
+    /// The largest request body. A larger one gets 413 (gRPC: 8). The proxy holds each body until it is complete, so keep
+    /// this off rules that carry bidirectional gRPC streams.
     pub max_request_bytes: Option<Quantity>,
     /// Tries again on another endpoint. A rule's own `retry` wins.
     pub retry: Option<Retry>,
@@ -80,7 +81,7 @@ pub struct Retry {
     /// How many tries may follow the first. Without the fields below, only a request that no backend got is retried.
     #[schemars(range(max = 100))]
     pub attempts: u32,
-    /// The least wait between tries.
+    /// The first retry waits a random time up to this long, and later ones longer; 25ms unless given.
     pub backoff: Option<Duration>,
     /// Also retry when a backend's connection breaks. This replays a call that it may have acted on.
     pub on_reset: bool,

@@ -29,9 +29,11 @@ pub fn load<E>(cluster: &str, groups: &[Group<E>], place: impl Fn(&E) -> (String
     if !empty.is_empty() && !served.is_empty() {
         shares.push((empty.iter().map(|group| group.weight).sum(), vec![(NOWHERE.0.into(), NOWHERE.1)]));
     }
+    // Envoy ignores the weight of a group without a locality.
+    let weighted = shares.len() > 1;
     let localities = shares.into_iter().enumerate().map(|(index, (weight, places))| LocalityLbEndpoints {
-        locality: (index > 0).then(|| Locality { sub_zone: index.to_string(), ..rest() }),
-        load_balancing_weight: number(weight),
+        locality: weighted.then(|| Locality { sub_zone: index.to_string(), ..rest() }),
+        load_balancing_weight: number(weight).filter(|_| weighted),
         lb_endpoints: places.into_iter().map(endpoint).collect(),
         ..rest()
     });

@@ -16,13 +16,16 @@ use envoy_types::pb::envoy::{
 
 use super::{
     jwt,
-    matcher::{any_case, exact, prefix},
+    matcher::{any_case, exact},
     proto::{grpc_service, http_uri, positive, rest},
 };
 use crate::model::{Duration, External, ExternalHttp};
 
 /// Envoy demands a URI, and reads only the cluster beside it.
 const URI: &str = "http://authorization";
+/// Envoy adds `Host` and `Authorization`. Other `X-Forwarded-*` headers are the client's own words, and sign-in proxies
+/// would take them for the request's real host and path.
+const ALWAYS_SENT: [&str; 3] = ["cookie", "x-forwarded-for", "x-forwarded-proto"];
 
 pub fn per_route(external: &External) -> ExtAuthzPerRoute {
     let service = match &external.http {
@@ -46,8 +49,7 @@ pub fn grpc_filter() -> ExtAuthz {
 pub fn http_filter() -> ExtAuthz {
     let nowhere = HttpService { server_uri: http_uri(URI, None, Duration::ZERO), ..rest() };
     ExtAuthz {
-        // Envoy adds `Host` and `Authorization`.
-        allowed_headers: Some(ListStringMatcher { patterns: vec![exact("cookie"), prefix("x-forwarded-")] }),
+        allowed_headers: Some(ListStringMatcher { patterns: ALWAYS_SENT.map(exact).into() }),
         ..filter(Services::HttpService(nowhere))
     }
 }

@@ -99,7 +99,7 @@ pub fn settings(route: &Route) -> Vec<u8> {
     [configs, merged(rate_limits.iter().map(|limit| rate_limit::selector(limit)))].concat()
 }
 
-/// For an entry that reaches no backend.
+/// For the entry that takes preflights.
 pub fn cors_only(route: &Route) -> Vec<u8> {
     encode([(CORS, cors::policy(route).map(any))])
 }

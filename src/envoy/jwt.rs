@@ -97,8 +97,9 @@ pub fn claim_format(payload: &str, claim: &str) -> String {
     if path.iter().all(|key| !key.is_empty() && key.chars().all(is_plain)) {
         return format!("%DYNAMIC_METADATA({})%", path.join(":"));
     }
-    // That operator has no escapes, and CEL has.
+    // That operator has no escapes. CEL has, but prints only strings faithfully.
     let escape = |c: char| if is_plain(c) { c.to_string() } else { format!("\\U{:08x}", u32::from(c)) };
     let lookups = path.iter().map(|key| format!("['{}']", key.chars().map(escape).collect::<String>()));
-    format!("%TYPED_CEL(metadata.filter_metadata{})%", lookups.collect::<String>())
+    let value = format!("metadata.filter_metadata{}", lookups.collect::<String>());
+    format!("%CEL(type({value}) == string ? {value} : '')%")
 }

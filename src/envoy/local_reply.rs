@@ -35,6 +35,7 @@ pub fn config() -> LocalReplyConfig {
         grpc(all([no_cluster(), is(500)]), Code::Unavailable, Some(INVALID_BACKEND)),
         message(all([no_cluster(), is(500)]), INVALID_BACKEND),
         message(no_cluster(), "The backend is not known yet"),
+        message(flag("RL"), "Too many requests"),
         grpc(is(500), Code::Unavailable, None),
         grpc(is(421), Code::Unavailable, None),
         grpc(is(413), Code::ResourceExhausted, None),

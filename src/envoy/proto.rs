@@ -158,3 +158,14 @@ pub fn grpc_service(upstream: Option<&Upstream>) -> core::GrpcService {
     let target = grpc_service::EnvoyGrpc { cluster_name: cluster_name(upstream), authority, ..rest() };
     core::GrpcService { target_specifier: Some(grpc_service::TargetSpecifier::EnvoyGrpc(target)), ..rest() }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn config_sources_keep_their_bytes_across_releases() {
+        assert_eq!(ads().encode_to_vec(), [0x1a, 0, 0x30, 2]);
+        assert_eq!(ads_without_timeout().encode_to_vec(), [0x1a, 0, 0x22, 0, 0x30, 2]);
+    }
+}

@@ -34,7 +34,7 @@ pub fn route(route: &Route) -> Part {
     let (settings, size_limit) = (filters::settings(route), filters::size_limit(policies));
     for entry in entries(route) {
         if matches!(entry.action, Some(pb::route::Action::DirectResponse(_))) {
-            write(entry, &[&filters::cors_only(route)]);
+            write(entry, &[]);
             continue;
         }
         // The size limit waits for the end of the body, which a WebSocket does not have.
