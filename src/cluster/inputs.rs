@@ -50,19 +50,23 @@ pub async fn run(cluster: &Cluster, engine: &Engine) {
 }
 
 fn dispatch(cluster: &Cluster, batch: Batch<Key, Input>) -> Vec<Change> {
+    let Cluster { options, proxies, statuses, .. } = cluster;
     let changes = batch.into_iter().filter_map(|(key, input)| {
-        let Some(Input { object, status, addresses }) = input else {
-            cluster.statuses.forget(&key);
-            if key.kind == Kind::Service {
-                cluster.proxies.see_service(&key.name, None);
-            }
-            return Some(Change::Delete(key));
+        let (object, status, addresses) = match input {
+            Some(Input { object, status, addresses }) => (Some(object), status, addresses),
+            None => (None, None, None),
         };
-        if addresses.is_some() {
-            cluster.proxies.see_service(&object.key().name, addresses);
+        // The object's own key shares its strings with the translator's.
+        let key = object.as_ref().map_or(key, |object| object.key().clone());
+        if statuses.see(&key, status) {
+            return None;
         }
-        let is_news = status.is_none_or(|status| cluster.statuses.see(object.key(), status));
-        is_news.then_some(Change::Put(object))
+        match key.kind {
+            Kind::Service => proxies.see_service(&key.name, addresses),
+            Kind::Gateway | Kind::GatewayClass => proxies.see_owner(&key, object.as_ref(), &options.controller_name),
+            _ => {}
+        }
+        Some(object.map_or(Change::Delete(key), Change::Put))
     });
     changes.collect()
 }

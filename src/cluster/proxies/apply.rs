@@ -50,15 +50,18 @@ impl Job<'_> {
         let Cluster { client, options, proxies, trusted, .. } = self.cluster;
         let api = Raw::api(client, &part.resource(), &self.name.namespace);
         let watched = lock(&proxies.state).owned.get(&(part, self.name.clone())).cloned();
-        let mut watched = watched.filter(|owned| owned.gateway == self.gateway);
-        let workload = self.workload.as_deref();
-        if let Some(orphan) = watched.take_if(|owned| workload.is_none_or(|new| new.uid != owned.gateway_uid)) {
-            self.delete(&api, &orphan).await?;
-        }
-        let Some(workload) = workload.filter(|workload| can_apply(workload, part)) else { return Ok(()) };
+        let watched = watched.filter(|owned| owned.gateway == self.gateway);
+        let has_ended = lock(&proxies.state).tenure.has_ended(&self.gateway);
         let authority = trusted.borrow().clone().context("there is no certificate authority yet")?;
-        match (Manifests { options, workload, authority: &authority }.of(part), watched) {
-            (Some(manifest), watched) => self.apply(&api, workload, part, manifest, watched).await,
+        let wanted = match self.workload.as_deref() {
+            _ if has_ended => None,
+            Some(workload) if can_apply(workload, part) => {
+                Manifests { options, workload, authority: &authority }.of(part).zip(Some(workload))
+            }
+            _ => return Ok(()),
+        };
+        match (wanted, watched) {
+            (Some((manifest, workload)), watched) => self.apply(&api, workload, part, manifest, watched).await,
             (None, Some(unwanted)) => self.delete(&api, &unwanted).await,
             (None, None) => Ok(()),
         }

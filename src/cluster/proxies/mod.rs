@@ -7,6 +7,7 @@ mod apply;
 mod manifests;
 mod owned;
 mod readiness;
+mod tenure;
 
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
@@ -29,7 +30,7 @@ use super::{
     watch::{self, Batch},
 };
 use crate::{
-    api::{Change, Name, StatusAddress, Unready, Workload, parameters::Unmanaged},
+    api::{Change, Key, Kind, Name, Object, StatusAddress, Unready, Workload, parameters::Unmanaged},
     engine::Engine,
 };
 
@@ -49,6 +50,7 @@ struct State {
     owned: HashMap<(Part, Name), Owned>,
     /// The addresses of every Service, since an unmanaged Gateway may name any.
     services: HashMap<Name, Vec<StatusAddress>>,
+    tenure: tenure::Tenure,
     /// The Gateways whose proxies' state the engine should hear anew.
     untold: HashSet<Name>,
 }
@@ -91,6 +93,11 @@ impl Proxies {
         let is_named = |unmanaged: &Unmanaged| account.name == gateway.refer(None, &unmanaged.service_account_name);
         unmanaged.as_ref().is_some_and(is_named)
             || state.part(workload, Part::ServiceAccount).is_some_and(|own| own.uid == account.uid)
+    }
+
+    pub fn see_owner(&self, key: &Key, object: Option<&Object>, controller_name: &str) {
+        lock(&self.state).tenure.see(key, object, controller_name);
+        if key.kind == Kind::Gateway { self.stale.push([key.name.clone()]) } else { self.review_all() }
     }
 
     pub fn see_service(&self, name: &Name, addresses: Option<Vec<StatusAddress>>) {

@@ -54,16 +54,16 @@ impl Live {
 }
 
 impl Statuses {
-    /// Returns whether anything changed that translation reads.
-    pub fn see(&self, key: &Key, live: Live) -> bool {
+    /// Returns whether the object is known, and nothing about it has changed that translation reads.
+    pub fn see(&self, key: &Key, live: Option<Live>) -> bool {
+        let Some(live) = live else {
+            lock(&self.live).remove(key);
+            return false;
+        };
         let fingerprint = live.fingerprint;
         let before = lock(&self.live).insert(key.clone(), live);
         self.stale.push([key.clone()]);
-        before.is_none_or(|before| before.fingerprint != fingerprint)
-    }
-
-    pub fn forget(&self, key: &Key) {
-        lock(&self.live).remove(key);
+        before.is_some_and(|before| before.fingerprint == fingerprint)
     }
 
     pub fn review(&self, keys: impl Iterator<Item = Key>) {
