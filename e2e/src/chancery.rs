@@ -4,9 +4,10 @@ use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
 use std::process::Command;
 
+use anyhow::Context;
 use serde_json::Value;
 
-use crate::{Client, Process, Site, repository};
+use crate::{Client, Process, Site, eventually, repository};
 
 /// A running `chancery serve`.
 pub struct Chancery {
@@ -21,6 +22,36 @@ impl Chancery {
     /// Reads a route of the debug endpoint, such as `/debug/nodes`.
     pub async fn get(&self, path: &str) -> Value {
         Client::new(self.debug).get(path).await.assert_status(200).json()
+    }
+
+    /// The entry of `Kind/name` or `Kind/namespace/name` in `/debug/objects`, or null.
+    pub async fn object(&self, object: &str) -> Value {
+        let (kind, name) = object.split_once('/').expect("the object has a kind");
+        let (namespace, name) = name.split_once('/').unwrap_or(("default", name));
+        let all = self.get("/debug/objects").await;
+        let mut entries = all["objects"].as_array().expect("a list of objects").iter();
+        let here = |entry: &Value| entry["namespace"].as_str().is_none_or(|it| it.is_empty() || it == namespace);
+        entries.find(|entry| entry["kind"] == kind && entry["name"] == name && here(entry)).cloned().unwrap_or_default()
+    }
+
+    /// Waits until an [object](Self::object) has a condition such as `Accepted=False`, or `Accepted=False/Reason`, and
+    /// returns it. `Kind/name#listener` looks at one listener; otherwise any parent or ancestor counts.
+    pub async fn until_condition(&self, object: &str, expected: &str) -> Value {
+        let (object, listener) = object.split_once('#').map_or((object, None), |(object, name)| (object, Some(name)));
+        let list = |value: &Value| value.as_array().cloned().unwrap_or_default();
+        eventually(&format!("{object} has {expected}"), async || {
+            let status = self.object(object).await["status"].take();
+            let holders = match listener {
+                Some(name) => list(&status["listeners"]).into_iter().filter(|it| it["name"] == name).collect(),
+                None => [list(&status["parents"]), list(&status["ancestors"]), vec![status.clone()]].concat(),
+            };
+            let found = holders.iter().flat_map(|holder| list(&holder["conditions"])).find(|condition| {
+                let [kind, status, reason] = ["type", "status", "reason"].map(|key| condition[key].as_str().unwrap());
+                [format!("{kind}={status}"), format!("{kind}={status}/{reason}")].iter().any(|text| text == expected)
+            });
+            found.with_context(|| format!("its status is {status}"))
+        })
+        .await
     }
 
     /// Kills the process if it still runs, and starts another on the same addresses.

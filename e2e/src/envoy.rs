@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
 use crate::{Client, Output, Process, Site, eventually, repository, run};
@@ -43,6 +43,15 @@ impl Envoy {
     /// How many updates of any type the proxy has rejected.
     pub async fn rejections(&self) -> u64 {
         self.stat(r"\.update_rejected$").await
+    }
+
+    /// Waits for the first line of [`Self::access_log`] whose `field` is `value`.
+    pub async fn until_logged(&self, field: &str, value: &str) -> Value {
+        eventually(&format!("{value} is logged"), async || {
+            let found = self.access_log().into_iter().find(|line| line[field] == value);
+            found.with_context(|| format!("the log is:\n{}", self.process.stdout()))
+        })
+        .await
     }
 
     pub async fn config_dump(&self) -> Value {

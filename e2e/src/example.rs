@@ -15,6 +15,8 @@ pub struct GrpcGateway {
     pub greeters: [Backend; 2],
     /// A token of the user `ada` that the route guide's policy accepts.
     pub token: String,
+    /// The same without the scope `chat`.
+    pub token_without_scope: String,
 }
 
 impl GrpcGateway {
@@ -35,11 +37,15 @@ impl GrpcGateway {
         site.apply("keys", [certificate, config_map("idp-keys", &[("jwks.json", &jwt::jwks([&key]))])]);
 
         let guide = |name, port| site.backend(name).port(port).route_guide();
+        let token = |scope| {
+            key.sign(json!({"iss": "https://idp.example.com", "aud": "routeguide", "sub": "ada", "scope": scope}))
+        };
         Self {
             guides: [guide("guide-1", 10001), guide("guide-2", 10002)],
             streaming: guide("guide-streaming", 10003),
             greeters,
-            token: key.sign(json!({"iss": "https://idp.example.com", "aud": "routeguide", "sub": "ada"})),
+            token: token("read chat"),
+            token_without_scope: token("read"),
         }
     }
 }

@@ -39,7 +39,7 @@ mod wait;
 
 pub use backend::{Backend, BackendBuilder, Seen};
 pub use chancery::{Chancery, Output, Serve, chancery_bin, run};
-pub use client::{Client, Connection, Reply, Request, Stream};
+pub use client::{Client, Connection, Reply, Request, Stream, assert_outcomes};
 pub use envoy::{Envoy, EnvoyBuilder, envoy_bin, validate};
 pub use load::{Load, Report};
 pub use pki::{Ca, Certificate};

@@ -46,6 +46,27 @@ pub fn attached(kind: &str, name: &str, spec: &str) -> String {
     document(kind, name, json!({"spec": spec}))
 }
 
+/// An HTTPRoute on the Gateway `web` that sends `/NAME` to port 80 of a Service.
+pub fn route_to(name: &str, service: &str) -> String {
+    let rule = format!("{{matches: [{{path: {{value: /{name}}}}}], backendRefs: [{{name: {service}, port: 80}}]}}");
+    attached("HTTPRoute", name, &format!("rules: [{rule}]"))
+}
+
+/// A route of any kind that sends everything to port 80 of a Service; `spec` holds its `parentRefs` and the like.
+#[track_caller]
+pub fn forward(kind: &str, name: &str, service: &str, spec: &str) -> String {
+    let mut spec = yaml(spec);
+    spec["rules"] = json!([{"backendRefs": [{"name": service, "port": 80}]}]);
+    document(kind, name, json!({"spec": spec}))
+}
+
+/// The same object, created in this year.
+pub fn created(year: u16, document: String) -> String {
+    let mut object = yaml(&document);
+    object["metadata"]["creationTimestamp"] = json!(format!("{year}-01-01T00:00:00Z"));
+    format!("{object:#}")
+}
+
 /// A policy on one target, which is `Kind/name` or `Kind/name/section`; `spec` is the rest of its spec.
 #[track_caller]
 pub fn policy(kind: &str, name: &str, target: &str, spec: &str) -> String {

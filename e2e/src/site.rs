@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicU16, Ordering};
 
 use tempfile::TempDir;
 
-use crate::{BackendBuilder, Ca, Chancery, Client, Envoy, EnvoyBuilder, Output, Serve, manifest};
+use crate::{Backend, BackendBuilder, Ca, Chancery, Client, Envoy, EnvoyBuilder, Output, Serve, manifest};
 
 const CLAIM_PORT: u16 = 20999;
 
@@ -62,6 +62,22 @@ impl Site {
 
     pub fn backend(&self, name: &str) -> BackendBuilder {
         BackendBuilder::new(name, self.free_address())
+    }
+
+    /// Starts a backend for each name, with a protocol such as [`BackendBuilder::http`], and applies a Service for it:
+    /// `{name: NAME, port: 80}` is then a `backendRefs` entry.
+    pub fn services<const N: usize>(&self, names: [&str; N], protocol: fn(BackendBuilder) -> Backend) -> [Backend; N] {
+        let servers = names.map(|name| protocol(self.backend(name)));
+        for server in &servers {
+            self.expose(server.name(), [server]);
+        }
+        servers
+    }
+
+    /// Applies a [`manifest::service`] with these servers as its endpoints.
+    pub fn expose<'a>(&self, service: &str, servers: impl IntoIterator<Item = &'a Backend>) {
+        let slices = servers.into_iter().map(|server| manifest::slice(service, server));
+        self.apply(&format!("service-{}", service.replace('/', "-")), slices.chain([manifest::service(service)]));
     }
 
     /// Creates or replaces `NAME.yaml` among the manifests, atomically.

@@ -11,13 +11,13 @@ use http_body_util::{BodyExt, Full};
 use hyper::client::conn::{http1, http2};
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use rustls::{ClientConfig, SupportedProtocolVersion};
-use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::net::{TcpSocket, TcpStream};
 use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
 use tonic::transport::{Channel, Endpoint};
 
-pub use self::request::{Reply, Request};
+pub use self::request::{Reply, Request, assert_outcomes};
 use crate::{Ca, Certificate, PATIENCE};
 
 /// A plaintext or TLS byte stream.
@@ -87,6 +87,20 @@ impl Client {
 
     pub fn get(&self, path: &str) -> Request {
         self.request("GET", path)
+    }
+
+    /// An empty gRPC call to any method, such as `/shop.Cart/Add`, which the HTTP sample backend answers too.
+    pub fn grpc(&self, method: &str) -> Request {
+        let request = self.clone().http2().request("POST", method);
+        request.header("content-type", "application/grpc").header("te", "trailers").body(vec![0; 5])
+    }
+
+    /// Connects, and reads the name with which a TCP sample backend greets.
+    pub async fn greeted(&self) -> Result<(String, Box<dyn Stream>)> {
+        let mut stream = BufReader::new(self.stream().await?);
+        let mut name = String::new();
+        ensure!(tokio::time::timeout(PATIENCE, stream.read_line(&mut name)).await?? > 0, "the connection was closed");
+        Ok((name.trim_end().into(), Box::new(stream)))
     }
 
     pub fn request(&self, method: &str, path: &str) -> Request {

@@ -1,5 +1,6 @@
 //! An HTTP request that can be sent any number of times, and its reply.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use anyhow::{Result, ensure};
@@ -61,6 +62,27 @@ impl Request {
         .await
     }
 
+    /// Sends it so many times over one connection, and counts each [`Reply::outcome`].
+    pub async fn tally(&self, times: usize) -> BTreeMap<String, usize> {
+        let (mut counts, mut kept) = (BTreeMap::new(), None);
+        for _ in 0..times {
+            let mut connection = self.client.reuse(kept).await.unwrap();
+            *counts.entry(connection.send(self).await.unwrap().outcome()).or_default() += 1;
+            kept = Some(connection);
+        }
+        counts
+    }
+
+    /// Waits until 40 requests in a row have exactly these [outcomes](Reply::outcome), given in alphabetical order.
+    pub async fn until_spread(&self, outcomes: &[&str]) {
+        eventually(&format!("{self} is spread over {outcomes:?}"), async || {
+            let counts = self.tally(40).await;
+            ensure!(counts.keys().eq(outcomes), "{counts:?}");
+            Ok(())
+        })
+        .await
+    }
+
     pub(crate) fn client(&self) -> &Client {
         &self.client
     }
@@ -90,8 +112,21 @@ impl IntoFuture for Request {
 
 impl fmt::Display for Request {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{} {}{}", self.method, self.client.origin(), self.path)
+        write!(f, "{} {}{}", self.method, self.client.origin(), self.path)?;
+        self.headers.iter().try_for_each(|(name, value)| write!(f, " [{name}: {value}]"))
     }
+}
+
+/// Sends the requests in order, and reports every one that has another [`Reply::outcome`] than the one beside it.
+pub async fn assert_outcomes<'a>(cases: impl IntoIterator<Item = (Request, &'a str)>) {
+    let mut wrong = Vec::new();
+    for (request, expected) in cases {
+        let actual = request.send().await.map_or_else(|error| format!("{error:#}"), |reply| reply.outcome());
+        if actual != expected {
+            wrong.push(format!("{request}: {actual}, not {expected}"));
+        }
+    }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
 }
 
 #[derive(Debug)]
@@ -105,6 +140,12 @@ impl Reply {
     /// The sample backend that answered, or `None` if the proxy did.
     pub fn backend(&self) -> Option<&str> {
         self.header("x-backend")
+    }
+
+    /// The name of the sample backend that answered, or else the proxy's status, such as `404` or `grpc 12`.
+    pub fn outcome(&self) -> String {
+        let grpc = || self.header("grpc-status").map(|code| format!("grpc {code}"));
+        self.backend().map(str::to_owned).or_else(grpc).unwrap_or_else(|| self.status.to_string())
     }
 
     /// The request as the HTTP sample backend received it.

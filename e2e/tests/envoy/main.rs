@@ -1,3 +1,19 @@
 //! Behaviour, proven through a real Envoy. The tests are modules of one binary because each binary is slow to link.
 
+mod attachment;
+mod backend_policy;
+mod backends;
+mod bad_routes;
+mod examples;
+mod filters;
+mod generated;
+mod grpc;
 mod harness;
+mod health_checks;
+mod limits;
+mod listener_policy;
+mod listener_sets;
+mod listeners;
+mod matching;
+mod retries;
+mod transport_routes;

@@ -1,0 +1,62 @@
+//! Listeners that other objects add to a Gateway.
+
+use e2e::manifest::*;
+use e2e::{BackendBuilder, Site, assert_outcomes};
+
+#[tokio::test]
+async fn allowed_sets_add_listeners_and_lose_conflicts_to_the_gateway_and_to_older_sets() {
+    let site = Site::new();
+    let _servers = site.services(["gateway", "old", "young"], BackendBuilder::http);
+    let gateway = "
+        gatewayClassName: chancery
+        allowedListeners: {namespaces: {from: Same}}
+        listeners: [{name: own, protocol: HTTP, port: 8080, hostname: own.test}]";
+    let old = "
+        parentRef: {name: web}
+        listeners:
+        - {name: own, protocol: HTTP, port: 8080, hostname: own.test}
+        - {name: contested, protocol: HTTP, port: 8080, hostname: contested.test}
+        - {name: tls, protocol: HTTPS, port: 8443, hostname: old.test, tls: {certificateRefs: [{name: old}]}}";
+    let young = "
+        parentRef: {name: web}
+        listeners:
+        - {name: contested, protocol: HTTP, port: 8080, hostname: contested.test}
+        - {name: free, protocol: HTTP, port: 8080, hostname: young.test}";
+    let foreign = "
+        parentRef: {name: web, namespace: default}
+        listeners: [{name: http, protocol: HTTP, port: 8081}]";
+    site.apply(
+        "app",
+        [
+            object("Gateway", "web", gateway),
+            created(2025, object("ListenerSet", "a-young", young)),
+            object("ListenerSet", "shop/foreign", foreign),
+            tls_secret("old", &site.ca.issue(&["old.test"])),
+            forward("HTTPRoute", "gateway", "gateway", "parentRefs: [{name: web}]"),
+            forward("HTTPRoute", "old", "old", "parentRefs: [{kind: ListenerSet, name: old}]"),
+            forward("HTTPRoute", "young", "young", "parentRefs: [{kind: ListenerSet, name: a-young}]"),
+            policy("ListenerPolicy", "old", "ListenerSet/old/tls", "path: {escapedSlashes: Reject}"),
+        ],
+    );
+    site.apply("old", [created(2020, object("ListenerSet", "old", old))]);
+    let (chancery, _envoy) = site.start().await;
+
+    let get = |host| site.http().host(host).get("/");
+    assert_outcomes([
+        (get("own.test"), "gateway"),
+        (get("contested.test"), "old"),
+        (get("young.test"), "young"),
+        (site.https("old.test").get("/"), "old"),
+        (site.https("old.test").get("/a%2Fb"), "400"),
+        (site.http().host("own.test").get("/a%2Fb"), "307"),
+    ])
+    .await;
+    site.client(8081).get("/").send().await.unwrap_err();
+    chancery.until_condition("ListenerSet/old#own", "Conflicted=True/HostnameConflict").await;
+    chancery.until_condition("ListenerSet/a-young#contested", "Conflicted=True/HostnameConflict").await;
+    chancery.until_condition("ListenerSet/shop/foreign", "Accepted=False/NotAllowed").await;
+    assert_eq!(chancery.object("Gateway/web").await["status"]["attachedListenerSets"], 2);
+
+    site.remove("old");
+    get("contested.test").until_backend("young").await;
+}

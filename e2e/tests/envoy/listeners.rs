@@ -1,0 +1,190 @@
+//! HTTP and HTTPS listeners: who may attach, who owns a host, and certificates both ways.
+
+use e2e::manifest::*;
+use e2e::{BackendBuilder, Ca, Site, assert_outcomes, grpc};
+use serde_json::json;
+
+#[tokio::test]
+async fn a_host_belongs_to_its_most_specific_listener() {
+    let site = Site::new();
+    let _servers = site.services(["any", "wildcard", "exact", "other-port"], BackendBuilder::http);
+    let listeners = "
+        - {name: any, protocol: HTTP, port: 8080}
+        - {name: wildcard, protocol: HTTP, port: 8080, hostname: '*.example.com'}
+        - {name: exact, protocol: HTTP, port: 8080, hostname: a.example.com}
+        - {name: empty, protocol: HTTP, port: 8080, hostname: empty.example.com}
+        - {name: other-port, protocol: HTTP, port: 8081}";
+    let route = |name, spec| forward("HTTPRoute", name, name, spec);
+    site.apply(
+        "app",
+        [
+            gateway_with(listeners),
+            route("any", "{parentRefs: [{name: web, sectionName: any}], hostnames: [b.test, empty.example.com]}"),
+            route("wildcard", "parentRefs: [{name: web, sectionName: wildcard}]"),
+            route("exact", "{parentRefs: [{name: web, sectionName: exact}], hostnames: ['*.example.com']}"),
+            route("other-port", "parentRefs: [{name: web, port: 8081}]"),
+            forward(
+                "HTTPRoute",
+                "stray",
+                "any",
+                "{parentRefs: [{name: web, sectionName: exact}], hostnames: [c.test]}",
+            ),
+            forward("HTTPRoute", "lost", "any", "parentRefs: [{name: web, sectionName: absent}]"),
+        ],
+    );
+    let (chancery, _envoy) = site.start().await;
+
+    let get = |host| site.http().host(host).get("/");
+    assert_outcomes([
+        (get("a.example.com"), "exact"),
+        (get("b.example.com"), "wildcard"),
+        (get("empty.example.com"), "404"),
+        (get("b.test"), "any"),
+        (get("c.test"), "404"),
+        (site.client(8081).host("a.example.com").get("/"), "other-port"),
+    ])
+    .await;
+    chancery.until_condition("HTTPRoute/stray", "Accepted=False/NoMatchingListenerHostname").await;
+    chancery.until_condition("HTTPRoute/lost", "Accepted=False/NoMatchingParent").await;
+}
+
+#[tokio::test]
+async fn listeners_admit_routes_by_namespace_and_kind() {
+    let site = Site::new();
+    let server = site.backend("app").http();
+    let listeners = "
+        - {name: same, protocol: HTTP, port: 8080}
+        - {name: all, protocol: HTTP, port: 8081, allowedRoutes: {namespaces: {from: All}}}
+        - name: selected
+          protocol: HTTP
+          port: 8082
+          allowedRoutes: {namespaces: {from: Selector, selector: {matchLabels: {tier: edge}}}}
+        - {name: grpc, protocol: HTTP, port: 8083, allowedRoutes: {namespaces: {from: All}, kinds: [{kind: GRPCRoute}]}}";
+    let route = forward("HTTPRoute", "shop/app", "app", "parentRefs: [{name: web, namespace: default}]");
+    site.apply("app", [gateway_with(listeners), route]);
+    site.expose("shop/app", [&server]);
+    let _running = site.start().await;
+
+    let get = |port| site.client(port).get("/");
+    assert_outcomes([(get(8080), "404"), (get(8081), "app"), (get(8082), "404"), (get(8083), "404")]).await;
+
+    let metadata = json!({"name": "shop", "labels": {"tier": "edge"}});
+    site.apply("namespace", [document("Namespace", "shop", json!({"metadata": metadata}))]);
+    get(8082).until_backend("app").await;
+    site.remove("namespace");
+    get(8082).until_status(404).await;
+}
+
+#[tokio::test]
+async fn a_reused_connection_is_sent_away_only_for_another_listeners_host() {
+    let site = Site::new();
+    let _servers = site.services(["exact", "wildcard"], BackendBuilder::http);
+    let listeners = "
+        - {name: exact, protocol: HTTPS, port: 8443, hostname: a.example.com, tls: {certificateRefs: [{name: all}]}}
+        - {name: wildcard, protocol: HTTPS, port: 8443, hostname: '*.example.com', tls: {certificateRefs: [{name: all}]}}";
+    site.apply(
+        "app",
+        [
+            gateway_with(listeners),
+            tls_secret("all", &site.ca.issue(&["*.example.com"])),
+            forward("HTTPRoute", "exact", "exact", "parentRefs: [{name: web, sectionName: exact}]"),
+            forward("HTTPRoute", "wildcard", "wildcard", "parentRefs: [{name: web, sectionName: wildcard}]"),
+        ],
+    );
+    let (chancery, _envoy) = site.start().await;
+
+    let via = |server_name, host| site.https(server_name).http2().host(host);
+    assert_outcomes([
+        (site.https("a.example.com").get("/"), "exact"),
+        (via("b.example.com", "b.example.com").get("/"), "wildcard"),
+        (via("b.example.com", "c.example.com").get("/"), "wildcard"),
+        (via("b.example.com", "a.example.com").get("/"), "421"),
+        (via("a.example.com", "b.example.com").get("/"), "421"),
+        (via("a.example.com", "unknown.test").get("/"), "404"),
+    ])
+    .await;
+    let misdirected = grpc::say_hello(&via("a.example.com", "b.example.com").channel(), &[]).await;
+    assert_eq!(misdirected.unwrap_err().code(), tonic::Code::Unavailable);
+    chancery.until_condition("Gateway/web#exact", "OverlappingTLSConfig=True").await;
+    chancery.until_condition("Gateway/web#wildcard", "OverlappingTLSConfig=True").await;
+}
+
+#[tokio::test]
+async fn a_broken_listener_leaves_its_neighbours_serving() {
+    let site = Site::new();
+    let _servers = site.services(["app"], BackendBuilder::http);
+    let listeners = "
+        - {name: a, protocol: HTTPS, port: 8443, hostname: a.test, tls: {certificateRefs: [{name: a}]}}
+        - {name: b, protocol: HTTPS, port: 8443, hostname: b.test, tls: {certificateRefs: [{name: b}]}}
+        - {name: c, protocol: HTTPS, port: 8443, hostname: c.test, tls: {certificateRefs: [{name: c, namespace: vault}]}}
+        - {name: plain, protocol: HTTP, port: 8080}
+        - {name: raw, protocol: TCP, port: 8080}";
+    let [a, b, c] = ["a.test", "b.test", "c.test"].map(|name| site.ca.issue(&[name]));
+    let mismatched = e2e::Certificate { key_pem: a.key_pem.clone(), ..b.clone() };
+    site.apply(
+        "app",
+        [gateway_with(listeners), route_to("app", "app"), tls_secret("a", &a), tls_secret("vault/c", &c)],
+    );
+    site.apply("b", [tls_secret("b", &mismatched)]);
+    let (chancery, envoy) = site.start().await;
+
+    site.https("a.test").get("/app").await.assert_status(200);
+    for name in ["b.test", "c.test", "unknown.test"] {
+        assert!(site.https(name).handshake().await.is_err(), "{name}");
+    }
+    chancery.until_condition("Gateway/web#b", "ResolvedRefs=False/InvalidCertificateRef").await;
+    chancery.until_condition("Gateway/web#c", "ResolvedRefs=False/RefNotPermitted").await;
+    chancery.until_condition("Gateway/web#plain", "Conflicted=True/ProtocolConflict").await;
+    chancery.until_condition("Gateway/web#raw", "Conflicted=True/ProtocolConflict").await;
+
+    let grant = "
+        from: [{group: gateway.networking.k8s.io, kind: Gateway, namespace: default}]
+        to: [{group: '', kind: Secret}]";
+    site.apply("b", [tls_secret("b", &b), object("ReferenceGrant", "vault/gateways", grant)]);
+    site.https("b.test").get("/app").until_backend("app").await;
+    site.https("c.test").get("/app").until_backend("app").await;
+    assert_eq!(envoy.rejections().await, 0);
+}
+
+#[tokio::test]
+async fn client_certificates_are_validated_per_port() {
+    let site = Site::new();
+    let _servers = site.services(["app"], BackendBuilder::http);
+    let gateway = "
+        gatewayClassName: chancery
+        listeners:
+        - {name: strict, protocol: HTTPS, port: 8443, tls: {certificateRefs: [{name: server}]}}
+        - {name: lenient, protocol: HTTPS, port: 8444, tls: {certificateRefs: [{name: server}]}}
+        tls:
+          frontend:
+            default: {validation: {caCertificateRefs: [{group: '', kind: ConfigMap, name: clients}]}}
+            perPort:
+            - port: 8444
+              tls:
+                validation:
+                  caCertificateRefs: [{group: '', kind: ConfigMap, name: clients}]
+                  mode: AllowInsecureFallback";
+    let clients = Ca::new();
+    let (known, stranger) = (clients.issue(&["ada.test"]), Ca::new().issue(&["eve.test"]));
+    let server = tls_secret("server", &site.ca.issue(&["a.test"]));
+    site.apply("app", [object("Gateway", "web", gateway), server, route_to("app", "app")]);
+    site.apply("clients", [ca_config_map("clients", &clients)]);
+    let (chancery, _envoy) = site.start().await;
+
+    let (strict, lenient) = (site.https("a.test"), site.client(8444).tls(&site.ca, "a.test"));
+    strict.clone().certificate(&known).get("/app").await.assert_status(200);
+    strict.clone().certificate(&stranger).get("/app").send().await.unwrap_err();
+    strict.get("/app").send().await.unwrap_err();
+    lenient.clone().certificate(&stranger).get("/app").await.assert_status(200);
+    lenient.get("/app").await.assert_status(200);
+    chancery.until_condition("Gateway/web", "InsecureFrontendValidationMode=True").await;
+
+    site.remove("clients");
+    let admitted = strict.clone().certificate(&known).get("/app");
+    e2e::eventually("the port admits nobody", async || {
+        assert!(strict.get("/app").send().await.is_err(), "a client without a certificate got in");
+        anyhow::ensure!(admitted.send().await.is_err());
+        Ok(())
+    })
+    .await;
+}
