@@ -69,7 +69,7 @@ pub struct Provider {
     pub jwks: Jwks,
     /// Where the token is; without this, in `Authorization` after `Bearer `.
     #[serde(default)]
-    #[schemars(!default)]
+    #[schemars(!default, with = "Option<Sources>")]
     pub from: Sources,
     /// Whether the backend gets the token too.
     #[serde(default)]
@@ -162,7 +162,7 @@ pub struct ApiKey {
     pub secret_refs: Vec<ObjectRef>,
     /// Where the key is; without this, in `x-api-key`. The backend never gets it.
     #[serde(default)]
-    #[schemars(!default)]
+    #[schemars(!default, with = "Option<Sources>")]
     pub from: Sources,
     /// The header that tells the backend the client's name; `x-api-client` unless given.
     pub client_header: Option<String>,

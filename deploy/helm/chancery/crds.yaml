@@ -110,7 +110,6 @@ spec:
                     type: array
                 required:
                 - secretRefs
-                - from
                 type: object
               authorization:
                 description: Allows or denies requests once they are authenticated.
@@ -225,7 +224,7 @@ spec:
                         pattern: ^/[!-~]*$
                         type: string
                       requestHeaders:
-                        description: Request headers that the service gets, besides `Host`, `Authorization`, `Cookie` and `X-Forwarded-*`.
+                        description: Request headers that the service gets, besides `Host`, `Authorization`, `Cookie`, `X-Forwarded-For` and `X-Forwarded-Proto`.
                         items:
                           type: string
                         maxItems: 64
@@ -432,7 +431,6 @@ spec:
                       required:
                       - name
                       - jwks
-                      - from
                       type: object
                     maxItems: 16
                     type: array
@@ -1624,7 +1622,7 @@ spec:
                 description: Narrower policies cannot change the fields that this one sets, and their `localRateLimit` applies in addition.
                 type: boolean
               maxRequestBytes:
-                description: The largest request body. A larger one gets 413.
+                description: 'The largest request body. A larger one gets 413 (gRPC: 8). The proxy holds each body until it is complete, so keep this off rules that carry bidirectional gRPC streams.'
                 pattern: ^[0-9]{1,10}(k|M|G|Ki|Mi|Gi)?$
                 x-kubernetes-int-or-string: true
               retry:
@@ -1637,7 +1635,7 @@ spec:
                     minimum: 0
                     type: integer
                   backoff:
-                    description: The least wait between tries.
+                    description: The first retry waits a random time up to this long, and later ones longer; 25ms unless given.
                     maxLength: 28
                     pattern: ^([0-9]{1,5}(h|m|s|ms)){1,4}$
                     type: string
