@@ -11,6 +11,8 @@ mod nodes;
 mod server;
 mod session;
 mod stream;
+#[cfg(test)]
+mod tests;
 mod tls;
 mod wire;
 

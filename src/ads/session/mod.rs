@@ -14,6 +14,8 @@ mod ledger;
 mod offer;
 mod quarantine;
 mod subscription;
+#[cfg(test)]
+mod tests;
 
 use std::{
     collections::{HashSet, VecDeque},

@@ -1,0 +1,138 @@
+//! What follows a NACK.
+
+use super::*;
+
+fn hosts(bad: &[usize]) -> Resource {
+    let host = |number| format!("h{number}={}", if bad.contains(&number) { "bad" } else { "fine" });
+    assembled(Route, "r", &(0..100).map(host).collect::<Vec<_>>())
+}
+
+fn routed(variant: Variant, table: Resource) -> Script {
+    let mut proxy = Script::new(variant, [table]);
+    proxy.want(Route, &["r"]).settle();
+    proxy
+}
+
+#[test]
+fn a_rejection_is_followed_by_silence_until_the_content_changes() {
+    for variant in BOTH {
+        let mut proxy = routed(variant, assembled(Route, "r", &["a=1"]));
+        assert_eq!(proxy.publish([assembled(Route, "r", &["a=bad"])], &[]).sent(), ["route r(a=bad)"]);
+        assert_eq!(proxy.nack(Route, "no").publish([whole(Endpoint, "e")], &[]).sent_within(LONG), NOTHING);
+        assert_eq!(proxy.rejections(), ["route r: Object a"]);
+
+        assert_eq!(proxy.publish([assembled(Route, "r", &["a=2"])], &[]).sent(), ["route r(a=2)"]);
+        assert_eq!(proxy.rejections(), ["route r: Object a"]);
+        assert_eq!(proxy.ack(Route).sent(), NOTHING);
+        assert_eq!(proxy.rejections(), NOTHING);
+    }
+}
+
+#[test]
+fn other_parts_keep_changing_around_a_rejected_one() {
+    for variant in BOTH {
+        let mut proxy = routed(variant, assembled(Route, "r", &["a=1", "b=1"]));
+        proxy.publish([assembled(Route, "r", &["a=bad", "b=1"])], &[]).settle();
+        assert_eq!(proxy.publish([assembled(Route, "r", &["a=bad", "b=2", "c"])], &[]).sent(), ["route r(a=1 b=2 c)"]);
+    }
+}
+
+#[test]
+fn culprits_are_found_by_halving_when_the_error_names_none() {
+    for variant in BOTH {
+        let mut proxy = Script::new(variant, [hosts(&[17, 83])]);
+        assert!(proxy.want(Route, &["r"]).settle() < 40);
+        assert_eq!(proxy.rejections(), ["route r: Object h17", "route r: Object h83"]);
+        assert_eq!(proxy.session.progress().version, Some(proxy.resources.version()));
+    }
+}
+
+#[test]
+fn the_valid_changes_and_removals_of_a_rejected_response_are_restated() {
+    for variant in BOTH {
+        let mut proxy = Script::new(variant, ["good", "gone", "port"].map(|name| whole(Listener, name)));
+        proxy.want(Listener, &[]).settle();
+        proxy.publish([whole(Listener, "good=2"), whole(Listener, "port=bad")], &[(Listener, "gone")]).sent();
+        proxy.nack(Listener, "Error adding/updating listener(s) port: cannot bind");
+        assert_eq!(proxy.sent(), [proxy.either("listener good=2 port -gone", "listener good=2 port")]);
+        proxy.ack(Listener).settle();
+        assert_eq!(proxy.rejections(), ["listener port: Object port"]);
+    }
+}
+
+#[test]
+fn a_removal_that_came_with_a_rejected_response_can_be_undone() {
+    for variant in BOTH {
+        let mut proxy = Script::new(variant, [whole(Listener, "kept")]);
+        proxy.want(Listener, &[]).settle();
+        proxy.publish([whole(Listener, "new=bad")], &[(Listener, "kept")]).sent();
+        proxy.nack(Listener, "no").publish([whole(Listener, "kept")], &[(Listener, "new")]);
+        assert_eq!(proxy.sent(), [proxy.either("listener kept -new", "listener kept")]);
+    }
+}
+
+#[test]
+fn a_new_proxy_gets_the_last_good_form_that_only_others_saw() {
+    for variant in BOTH {
+        let mut old = routed(variant, hosts(&[]));
+        old.publish([hosts(&[40])], &[]).settle();
+        let mut new = old.sibling();
+        assert!(new.want(Route, &["r"]).sent()[0].contains("h40=bad"));
+        assert_eq!(new.nack(Route, "no").sent(), [format!("route {}", show(&hosts(&[])))]);
+    }
+}
+
+#[test]
+fn what_one_proxy_rejects_still_reaches_the_others() {
+    let mut odd = routed(Variant::Delta, assembled(Route, "r", &["a=1"]));
+    odd.publish([assembled(Route, "r", &["a=bad"])], &[]).settle();
+    let mut other = odd.sibling();
+    assert_eq!(other.want(Route, &["r"]).sent(), ["route r(a=bad)"]);
+    assert_eq!(other.ack(Route).sent_within(LONG), NOTHING);
+    assert_eq!(other.rejections(), NOTHING);
+}
+
+#[test]
+fn the_last_good_form_keeps_its_clusters() {
+    let mut proxy = Script::new(Variant::Delta, [whole(Cluster, "a"), assembled(Route, "r", &["host=cluster:a"])]);
+    proxy.want(Cluster, &[]).want(Route, &["r"]).settle();
+    proxy.publish([assembled(Route, "r", &["host=bad"])], &[(Cluster, "a")]).settle();
+    assert_eq!(proxy.sent_within(LONG), NOTHING);
+    proxy.publish([assembled(Route, "r", &["host"])], &[]).settle();
+    assert_eq!(proxy.sent_within(LONG), ["cluster -a"]);
+}
+
+#[test]
+fn an_error_held_back_while_warming_does_not_condemn_a_later_response() {
+    let mut proxy = Script::new(Variant::Sotw, []);
+    proxy.want(Cluster, &[]).settle();
+    proxy.publish([whole(Cluster, "a=bad"), whole(Cluster, "slow")], &[]).sent();
+    assert_eq!(proxy.publish([whole(Cluster, "a")], &[]).sent_within(PATIENCE), ["cluster a slow"]);
+    let (nonce, version) = (proxy.nonces[Cluster as usize].clone(), proxy.resources.version_of(Cluster).to_string());
+    let error = Some("a: no".into());
+    proxy.send(Request { r#type: Some(Cluster), nonce: &nonce, version: &version, error, ..Request::default() });
+    assert_eq!(proxy.sent_within(LONG), NOTHING);
+    assert_eq!(proxy.rejections(), NOTHING);
+}
+
+#[test]
+fn a_reason_that_may_quote_a_secret_is_not_kept() {
+    for resource in [whole(Secret, "s"), assembled(Extension, "s", &["keys=password", "other"])] {
+        let r#type = resource.r#type;
+        let mut proxy = Script::new(Variant::Delta, [resource]);
+        proxy.want(r#type, &["s"]).sent();
+        proxy.nack(r#type, "cannot use hunter2").sent();
+        let exchange = proxy.session.progress().types[r#type as usize].take().unwrap();
+        assert!(!exchange.rejected.unwrap().contains("hunter2"));
+        assert!(proxy.session.take_rejections().into_iter().flatten().all(|it| !it.message.contains("hunter2")));
+    }
+}
+
+#[test]
+fn a_proxy_that_rejects_everything_is_soon_left_alone() {
+    let mut proxy = Script::new(Variant::Delta, (0..2000).map(|number| whole(Cluster, &format!("c{number}"))));
+    proxy.want(Cluster, &[]);
+    let responses = (0..1000).take_while(|_| !proxy.nack(Cluster, "no").responses().is_empty()).count();
+    assert!(responses < 300, "{responses}");
+    assert_eq!(proxy.sent_within(LONG), NOTHING);
+}
