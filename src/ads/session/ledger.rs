@@ -44,6 +44,8 @@ pub struct Ledger {
     reconciled: Option<Version>,
     /// The last generation of which all has been sent.
     generation: Generation,
+    /// While something is withheld, the last generation that the proxy accepted in full.
+    withheld_after: Option<Generation>,
     /// Names that the next response speaks of, changed or not.
     owed: Vec<Arc<str>>,
     /// Whether a response is due even if it is empty.
@@ -81,6 +83,7 @@ impl Ledger {
             flights: VecDeque::new(),
             reconciled: None,
             generation: 0,
+            withheld_after: None,
             owed: unknown,
             is_expected: false,
             quarantine: Quarantine::default(),
@@ -134,6 +137,7 @@ impl Ledger {
             self.owed.extend(uncertain.iter().chain(&changes).map(|change| change.name.clone()));
         }
         self.flights.clear();
+        self.withheld_after.get_or_insert(flight.after);
         (self.sent, self.reconciled, self.generation) = (self.accepted.clone(), None, flight.after);
         Some(Answer::Rejected(self.r#type, reason))
     }
@@ -193,9 +197,10 @@ impl Ledger {
         self.generation >= generation && !self.flights.iter().any(is_awaited)
     }
 
-    /// The last generation that the proxy has truly answered.
-    pub fn answered_generation(&self) -> Generation {
-        self.flights.front().map_or(self.generation, |flight| flight.after)
+    /// The proxy holds nothing that is older than this generation.
+    pub fn oldest_generation(&self) -> Generation {
+        let answered = self.flights.front().map_or(self.generation, |flight| flight.after);
+        self.withheld_after.map_or(answered, |withheld_after| withheld_after.min(answered))
     }
 
     pub fn is_idle(&self, offer: &Offer) -> bool {
@@ -294,8 +299,8 @@ impl Ledger {
             return;
         }
         self.generation = offer.generation();
-        if self.flights.is_empty() && self.quarantine.conclude() {
-            self.exchange.rejected = None;
+        if self.flights.is_empty() && self.withheld_after.is_some() && self.quarantine.conclude() {
+            (self.withheld_after, self.exchange.rejected) = (None, None);
         }
     }
 

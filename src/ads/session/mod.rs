@@ -139,12 +139,13 @@ impl Session {
     /// The next response. Call it until there is none, after each input and at each [`Self::deadline`].
     pub fn poll(&mut self, now: Instant) -> Option<Response> {
         self.sweep(now);
-        loop {
-            if let Some(response) = Type::ALL.into_iter().find_map(|r#type| self.respond(r#type, now)) {
+        let mut types = Type::ALL.into_iter();
+        while let Some(r#type) = types.next() {
+            if let Some(response) = self.respond(r#type, now) {
                 return Some(response);
             }
-            if !self.advance(now) {
-                break;
+            if self.advance(now) {
+                types = Type::ALL.into_iter();
             }
         }
         if self.next_sweep.is_none() && self.offers.iter().any(Offer::has_leftovers) {
@@ -238,8 +239,7 @@ impl Session {
         let needs = parts.flat_map(|part| &part.needs);
         let needed: HashSet<_> =
             needs.filter(|(it, name)| self.offers[*it as usize].is_leftover(name)).cloned().collect();
-        let routing = [Listener, Route].into_iter().filter_map(|r#type| self.ledger(r#type));
-        let routed = routing.map(Ledger::answered_generation).fold(self.offers[Route as usize].generation(), Ord::min);
+        let routed = self.ledger(Route).map_or(self.offers[Route as usize].generation(), Ledger::oldest_generation);
 
         for (r#type, (offer, ledger)) in Type::ALL.into_iter().zip(self.offers.iter_mut().zip(&mut self.ledgers)) {
             // A proxy lets go of these by unsubscribing. Of a cluster it cannot.

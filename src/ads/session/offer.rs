@@ -71,8 +71,8 @@ impl Offer {
         self.inherited.as_ref().is_some_and(|(names, _)| names.binary_search(name).is_ok())
     }
 
-    /// Drops what has been unused for the grace period, given the last generation whose listeners and routes the proxy
-    /// has answered. Returns the inherited names that it may now be told do not exist.
+    /// Drops what has been unused for the grace period, given the generation of the proxy's oldest routes.
+    /// Returns the inherited names that it may now be told do not exist.
     pub fn sweep(&mut self, now: Instant, routed: Generation, is_used: impl Fn(&Arc<str>) -> bool) -> Vec<Arc<str>> {
         for (name, _) in self.leftovers.extract_if(.., |name, leftover| leftover.expires(is_used(name), now)) {
             self.served.remove(&name);

@@ -80,7 +80,8 @@ impl Quarantine {
             let (hinted, rest): (Vec<_>, Vec<_>) = suspects.into_iter().partition(is_hinted);
             suspects = if hinted.is_empty() { rest } else { hinted };
             if suspects.len() == count {
-                suspects.truncate(count / 2);
+                // The earlier half is tried first, since a part may be valid only after another.
+                suspects.drain(..count / 2);
             }
             self.groups += 1;
         }
@@ -111,14 +112,15 @@ impl Quarantine {
         self.groups > 0
     }
 
-    /// Ends a search, and publishes its verdicts. Returns whether the last of them has been lifted.
+    /// Ends a search, and publishes its verdicts. Returns whether there are none.
     pub fn conclude(&mut self) -> bool {
         self.trials = 0;
         let verdicts = self.withheld.iter().filter_map(|((resource, _), withheld)| {
             let Standing::Rejected(reason) = &withheld.standing else { return None };
             Some(Verdict { resource: resource.clone(), part: withheld.part.clone(), reason: reason.clone() })
         });
-        !std::mem::replace(&mut self.verdicts, verdicts.collect()).is_empty() && self.verdicts.is_empty()
+        self.verdicts = verdicts.collect();
+        self.verdicts.is_empty()
     }
 
     pub fn verdicts(&self) -> impl Iterator<Item = &Verdict> {

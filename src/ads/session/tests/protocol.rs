@@ -137,7 +137,8 @@ fn a_proxy_waits_for_its_gateway_and_is_emptied_when_that_is_deleted() {
 
         assert_eq!(proxy.publish([whole(Listener, "l")], &[]).sent(), ["cluster"]);
         assert_eq!(proxy.ack(Cluster).sent(), ["listener l"]);
-        proxy.ack(Listener).session.update(None, proxy.now);
+        proxy.ack(Listener);
+        proxy.session.update(None, proxy.now);
         assert_eq!(proxy.sent(), [proxy.either("listener -l", "listener")]);
     }
 }
