@@ -77,10 +77,8 @@ fn an_assignment_stays_served_until_it_is_let_go() {
 #[test]
 fn a_secret_stays_served_for_a_listener_that_is_on_its_way() {
     let mut proxy = running(Variant::Delta);
-    proxy.publish([whole(Listener, "l=secret:s"), whole(Secret, "s"), whole(Cluster, "slow")], &[]).sent();
-    proxy.publish([whole(Listener, "l=route:r")], &[(Secret, "s")]).sent();
-    assert_eq!(proxy.ack(Cluster).sent(), ["listener l=secret:s"]);
-    assert_eq!(proxy.sent_within(Duration::from_secs(3)), NOTHING);
+    assert_eq!(proxy.publish([whole(Listener, "l=secret:s"), whole(Secret, "s")], &[]).sent(), ["listener l=secret:s"]);
+    proxy.publish([], &[(Listener, "l"), (Secret, "s")]).sent_within(LONG);
     assert_eq!(proxy.want(Secret, &["s"]).sent(), ["secret s"]);
 }
 

@@ -1,0 +1,146 @@
+//! What Chancery cannot know that a proxy will refuse.
+
+use e2e::BackendBuilder;
+use e2e::xds::{self, Script};
+use tokio::net::TcpListener;
+
+use super::*;
+
+/// Waits until an object's status holds a text, or no longer does.
+async fn until_status_says(chancery: &Chancery, object: &str, text: &str, expected: bool) {
+    eventually(&format!("whether the status of {object} says {text} is {expected}"), async || {
+        let status = chancery.object(object).await["status"].to_string();
+        ensure!(status.contains(text) == expected, "{status}");
+        Ok(())
+    })
+    .await
+}
+
+/// A proxy with Envoy's own small limit on regular expressions, as if its bootstrap were written by hand.
+async fn start_odd(builder: EnvoyBuilder) -> Envoy {
+    let mut bootstrap = yaml(&builder.bootstrap().await);
+    bootstrap["layered_runtime"].take();
+    let mut envoy = builder.spawn_with(&bootstrap.to_string()).await;
+    envoy.ready().await;
+    envoy
+}
+
+fn host_route(name: &str, regex: &str, service: &str) -> String {
+    let path = format!("{{type: RegularExpression, value: '{regex}'}}");
+    let rule = format!("{{matches: [{{path: {path}}}], backendRefs: [{{name: {service}, port: 80}}]}}");
+    twin_route(name, &format!("{{hostnames: [{name}.test], rules: [{rule}]}}"))
+}
+
+#[tokio::test]
+async fn a_route_that_a_proxy_rejects_is_named_and_holds_up_nothing_else() {
+    const REASON: &str = "program size";
+    let site = Site::new();
+    let _servers = site.services(["old", "new"], BackendBuilder::http);
+    let apply = |regex: &str, others: &str| {
+        let others = (0..20).map(|number| host_route(&format!("h{number}"), "/.*", others));
+        site.apply("routes", others.chain([host_route("h5a", regex, if regex == "/.*" { "old" } else { "new" })]));
+    };
+    let requests = |host: &str| twin_clients(&site, HTTP_PORT).map(|client| client.host(host).get("/"));
+    site.apply("gateways", twins());
+    apply("/.*", "old");
+    let chancery = site.chancery().start().await;
+    let start = async || futures::future::join_all(twin_proxies(&site, chancery.xds).map(start_odd)).await;
+    let envoys = start().await;
+    let loads: Vec<_> = [requests("h5a.test"), requests("h19.test")].into_iter().flatten().map(Load::http).collect();
+
+    let large = format!("/|/{}", "x".repeat(200));
+    apply(&large, "new");
+    until_backend(&requests("h19.test"), "new").await;
+    until_status_says(&chancery, "HTTPRoute/h5a", REASON, true).await;
+    let mut rejected = Vec::new();
+    for envoy in &envoys {
+        let node = until_synced(&chancery, envoy).await;
+        let [rejection] = &node["rejections"].as_array().unwrap()[..] else { panic!("{node:#}") };
+        assert_eq!(rejection["origins"], json!(["HTTPRoute default/h5a"]));
+        assert!(rejection["message"].as_str().unwrap().contains(REASON), "{rejection}");
+        rejected.push(envoy.rejections().await);
+    }
+    until_status_says(&chancery, "HTTPRoute/h5", REASON, false).await;
+
+    apply(&large, "old");
+    until_backend(&requests("h19.test"), "old").await;
+    for (envoy, rejected) in envoys.iter().zip(rejected) {
+        assert_eq!(envoy.rejections().await, rejected);
+    }
+    assert_no_failure(loads).await;
+
+    // Proxies that start now get every other route, and the last good form of this one.
+    drop(envoys);
+    let _fresh = start().await;
+    until_backend(&[requests("h5a.test"), requests("h19.test")].concat(), "old").await;
+    let usual = site.envoy(&chancery, "default/delta").start().await;
+    until_holds(&usual, &large, true).await;
+    assert_eq!(usual.rejections().await, 0);
+
+    apply("/.?", "old");
+    until_backend(&requests("h5a.test")[1..], "new").await;
+    until_status_says(&chancery, "HTTPRoute/h5a", REASON, false).await;
+}
+
+#[tokio::test]
+async fn an_occupied_port_shows_on_its_gateway_and_the_other_listeners_follow_their_changes() {
+    const REASON: &str = "Address already in use";
+    let site = Site::new();
+    let _servers = site.services(["app"], BackendBuilder::http);
+    let apply = |ports: &[u16]| {
+        let listeners = ports.iter().map(|port| json!({"name": format!("p{port}"), "protocol": "HTTP", "port": port}));
+        site.apply("gateways", twins_with(&listeners.collect::<Value>().to_string()));
+    };
+    let requests = |port| twin_clients(&site, port).map(|client| client.get("/app"));
+    let _occupied = futures::future::try_join_all([7000, 7001].map(|port| TcpListener::bind(site.address(port)))).await.unwrap();
+    site.apply("app", [twin_route_to("app", "app")]);
+    apply(&[HTTP_PORT, 7010]);
+    let chancery = site.chancery().start().await;
+    let relay = e2e::Relay::start(site.free_address(), chancery.xds).await;
+    let envoys = start_twins(&site, relay.address).await;
+    let loads = requests(HTTP_PORT).map(Load::http);
+
+    apply(&[HTTP_PORT, 7000, 7020]);
+    until_backend(&requests(7020), "app").await;
+    for (envoy, (name, offset)) in envoys.iter().zip(TWINS) {
+        until_status_says(&chancery, &format!("Gateway/{name}"), REASON, true).await;
+        assert_eq!(until_synced(&chancery, envoy).await["rejections"].as_array().unwrap().len(), 1);
+        eventually("the deleted listener is closed", async || {
+            ensure!(site.client(7010 + offset).connect().await.is_err());
+            Ok(())
+        })
+        .await;
+    }
+
+    // After a rejection Envoy still claims to hold the listener that it deleted.
+    relay.switch(None);
+    apply(&[HTTP_PORT, 7010]);
+    relay.switch(Some(chancery.xds));
+    until_backend(&requests(7010), "app").await;
+    for (envoy, (name, _)) in envoys.iter().zip(TWINS) {
+        assert_eq!(until_synced(&chancery, envoy).await["rejections"], json!([]));
+        until_status_says(&chancery, &format!("Gateway/{name}"), REASON, false).await;
+    }
+    assert_no_failure(loads).await;
+}
+
+#[tokio::test]
+async fn the_reason_for_rejecting_a_secret_is_shown_nowhere() {
+    let site = Site::new();
+    let listener = format!("[{{name: https, protocol: HTTPS, port: {HTTPS_PORT}, tls: {{certificateRefs: [{{name: app}}]}}}}]");
+    site.apply("app", [gateway_with(&listener), tls_secret("app", &site.ca.issue(&["app.test"]))]);
+    let chancery = site.chancery().flags(&["--log-level", "trace"]).start().await;
+    let mut proxy = Script::connect(&Client::new(chancery.xds), "script", GATEWAY).await.unwrap();
+    proxy.subscribe(xds::SECRETS, resource_names(&chancery, GATEWAY, "secret").await);
+    let secret = proxy.next().await.unwrap();
+    proxy.answer(&secret, Some("cannot load the key QUOTED-KEY"));
+
+    let node = until_node(&chancery, "script", "rejects", async |node| node["rejections"][0].is_object()).await;
+    assert_eq!(node["types"]["secret"]["responses"], 1);
+    until_status_says(&chancery, "Gateway/web", "may quote a secret", true).await;
+    let shown = [node.to_string(), chancery.get("/debug/objects").await.to_string(), chancery.process.stderr()];
+    assert!(shown.iter().all(|text| text.contains("may quote a secret") && !text.contains("QUOTED-KEY")), "{shown:?}");
+
+    drop(proxy);
+    until_status_says(&chancery, "Gateway/web", "may quote a secret", false).await;
+}

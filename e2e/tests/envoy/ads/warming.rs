@@ -1,0 +1,183 @@
+//! Clusters and listeners that take time to become usable, or never do.
+
+use std::time::Duration;
+
+use e2e::{BackendBuilder, Relay};
+use tokio::net::{TcpListener, UdpSocket};
+
+use super::*;
+
+const WARMING: &str = r"^cluster_manager\.warming_clusters$";
+const GAVE_UP: &str = "init_fetch_timeout$";
+
+/// A Service whose one endpoint takes connections and never answers, and whose probes wait for it.
+async fn hanging(site: &Site, name: &str, timeout: &str) -> (TcpListener, [String; 2]) {
+    let socket = TcpListener::bind(site.free_address()).await.unwrap();
+    let address = socket.local_addr().unwrap();
+    let backend = object("Backend", name, &format!("endpoints: [{{address: {}, port: {}}}]", address.ip(), address.port()));
+    let check = format!("healthCheck: {{timeout: {timeout}, http: {{path: /healthz}}}}");
+    (socket, [backend, policy("BackendPolicy", name, &format!("Backend/{name}"), &check)])
+}
+
+fn twin_route_to_backend(name: &str) -> String {
+    twin_route(name, &format!("rules: [{{matches: [{{path: {{value: /{name}}}}}], backendRefs: [{}]}}]", backend_ref(name)))
+}
+
+/// Starts proxies that ask only this address for DNS names.
+async fn start_twins_resolving_at(site: &Site, chancery: &Chancery, resolver: SocketAddr) -> Vec<Envoy> {
+    let resolver = json!({"name": "envoy.network.dns_resolver.cares", "typed_config": {
+        "@type": "type.googleapis.com/envoy.extensions.network.dns_resolver.cares.v3.CaresDnsResolverConfig",
+        "resolvers": [{"socket_address": {"address": resolver.ip(), "port_value": resolver.port()}}],
+    }});
+    let mut envoys = Vec::new();
+    for builder in twin_proxies(site, chancery.xds) {
+        let mut bootstrap = yaml(&builder.bootstrap().await);
+        bootstrap["typed_dns_resolver_config"] = resolver.clone();
+        let mut envoy = builder.spawn_with(&bootstrap.to_string()).await;
+        envoy.ready().await;
+        envoys.push(envoy);
+    }
+    envoys
+}
+
+#[tokio::test]
+async fn a_changed_cluster_warms_at_once_even_across_a_restart() {
+    let site = Site::new();
+    let _servers = site.services(["app"], BackendBuilder::http);
+    site.apply("gateways", twins());
+    site.apply("app", [twin_route_to("app", "app")]);
+    let mut chancery = site.chancery().start().await;
+    let envoys = start_twins(&site, chancery.xds).await;
+    let loads = twin_requests(&site, "/app").map(Load::http);
+
+    for (edits, restart) in [(1, false), (2, true)] {
+        if restart {
+            chancery.process.kill();
+        }
+        let connection = format!("connection: {{connectTimeout: 3{edits}s}}");
+        site.apply("policy", [policy("BackendPolicy", "app", "Service/app", &connection)]);
+        if restart {
+            chancery.restart().await;
+        }
+        for envoy in &envoys {
+            envoy.until_stat(r"^cluster_manager\.cluster_modified$", edits).await;
+            envoy.until_stat(WARMING, 0).await;
+            assert_eq!(envoy.stat(GAVE_UP).await, 0);
+        }
+    }
+    assert_no_failure(loads).await;
+}
+
+#[tokio::test]
+async fn a_proxy_that_reconnects_while_a_cluster_warms_converges() {
+    let site = Site::new();
+    let _servers = site.services(["app", "late"], BackendBuilder::http);
+    site.apply("gateways", twins());
+    site.apply("app", [twin_route_to("app", "app")]);
+    let chancery = site.chancery().start().await;
+    let relay = Relay::start(site.free_address(), chancery.xds).await;
+    let envoys = start_twins(&site, relay.address).await;
+
+    let (socket, slow) = hanging(&site, "slow", "10m").await;
+    site.apply("slow", slow.into_iter().chain([twin_route_to_backend("slow")]));
+    for envoy in &envoys {
+        envoy.until_stat(WARMING, 1).await;
+    }
+    relay.switch(Some(chancery.xds));
+    let moved = site.backend("moved").http();
+    site.expose("app", [&moved]);
+    until_backend(&twin_requests(&site, "/app"), "moved").await;
+
+    site.apply("late", [twin_route_to("late", "late")]);
+    drop(socket);
+    until_backend(&twin_requests(&site, "/late"), "late").await;
+    for envoy in &envoys {
+        until_synced(&chancery, envoy).await;
+        assert_eq!((envoy.stat(WARMING).await, envoy.stat(GAVE_UP).await), (0, 0));
+    }
+}
+
+#[tokio::test]
+async fn backends_that_hang_lack_endpoints_or_do_not_resolve_hold_up_no_other_route() {
+    let site = Site::new();
+    let _servers = site.services(["app", "next"], BackendBuilder::http);
+    site.apply("gateways", twins());
+    site.apply("app", [twin_route_to("app", "app")]);
+    let chancery = site.chancery().start().await;
+    let resolver = UdpSocket::bind(site.free_address()).await.unwrap();
+    let envoys = start_twins_resolving_at(&site, &chancery, resolver.local_addr().unwrap()).await;
+    let requests = twin_requests(&site, "/app");
+    let loads = requests.clone().map(Load::http);
+
+    let (_socket, stuck) = hanging(&site, "stuck", "10m").await;
+    let external = object("Service", "away", "{type: ExternalName, externalName: away.test, ports: [{port: 80}]}");
+    site.apply("useless", [service("empty"), twin_route_to("empty", "empty"), external, twin_route_to("away", "away")]);
+    site.apply("stuck", stuck.into_iter().chain([twin_route_to_backend("stuck")]));
+    for request in ["/stuck", "/empty", "/away"].iter().flat_map(|path| twin_requests(&site, path)) {
+        request.until("the route is there", |reply| reply.status != 404).await;
+    }
+    site.apply("app", [twin_route_to("app", "next")]);
+    until_backend(&requests, "next").await;
+    let moved = site.backend("moved").http();
+    site.expose("next", [&moved]);
+    until_backend(&requests, "moved").await;
+    for envoy in &envoys {
+        assert!(envoy.stat(WARMING).await > 0);
+    }
+    assert_no_failure(loads).await;
+
+    // A starting Envoy waits for each first probe and look-up by itself, so here they fail quickly.
+    drop(envoys);
+    site.remove("stuck");
+    let _fresh = start_twins_resolving_at(&site, &chancery, site.free_address()).await;
+    until_backend(&requests, "moved").await;
+}
+
+#[tokio::test]
+async fn a_route_moves_only_when_its_new_cluster_has_been_probed() {
+    let site = Site::new();
+    let _servers = site.services(["old"], BackendBuilder::http);
+    site.apply("gateways", twins());
+    site.apply("app", [twin_route_to("app", "old")]);
+    let chancery = site.chancery().start().await;
+    let _envoys = start_twins(&site, chancery.xds).await;
+    let requests = twin_requests(&site, "/app");
+    let loads = requests.clone().map(Load::http);
+
+    let slowly = axum::Router::new().fallback(async |uri: http::Uri| {
+        if uri.path() == "/healthz" {
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
+    });
+    let new = site.backend("new").serve(slowly);
+    let check = policy("BackendPolicy", "new", "Service/new", "healthCheck: {timeout: 30s, http: {path: /healthz}}");
+    site.apply("app", [twin_route_to("app", "new"), service("new"), slice("new", &new), check]);
+    until_backend(&requests, "new").await;
+    assert_no_failure(loads).await;
+}
+
+#[tokio::test]
+async fn a_request_that_waits_in_a_filter_outlives_its_routes_cluster() {
+    let site = Site::new();
+    let _servers = site.services(["old", "new"], BackendBuilder::http);
+    let (release, released) = tokio::sync::watch::channel(false);
+    let judge = site.backend("judge").serve(axum::Router::new().fallback(move |uri: http::Uri| {
+        let mut released = released.clone();
+        async move { _ = released.wait_for(|released| *released || uri.path() != "/app/held").await }
+    }));
+    site.expose("judge", [&judge]);
+    let external = "external: {backendRef: {name: judge, port: 80}, timeout: 60s, http: {}}";
+    site.apply("gateways", twins().into_iter().chain([policy("AuthPolicy", "app", "HTTPRoute/app", external)]));
+    site.apply("app", [twin_route_to("app", "old")]);
+    let chancery = site.chancery().start().await;
+    let _envoys = start_twins(&site, chancery.xds).await;
+
+    let held = twin_requests(&site, "/app/held").map(|request| tokio::spawn(async move { request.send().await }));
+    judge.until_requests("/app/held", 2).await;
+    site.apply("app", [twin_route_to("app", "new")]);
+    until_backend(&twin_requests(&site, "/app"), "new").await;
+    release.send_replace(true);
+    for request in held {
+        assert_eq!(request.await.unwrap().unwrap().outcome(), "old");
+    }
+}
