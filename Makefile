@@ -5,7 +5,7 @@ OLDEST_ENVOY_VERSION := 1.37.0
 # The tests on Envoy mostly wait, so more of them than there are cores can run at once.
 TEST_FLAGS := --test-threads 6
 
-.PHONY: help demo test test-oldest-envoy lint generate envoy
+.PHONY: help demo test test-oldest-envoy soak lint generate envoy
 .DELETE_ON_ERROR:
 
 help: ## List the targets
@@ -22,6 +22,10 @@ test: envoy ## Run every test that needs no cluster; TEST=name picks tests
 test-oldest-envoy: .tools/envoy-$(OLDEST_ENVOY_VERSION)/envoy/_bin/envoy ## Run the tests on the oldest supported Envoy
 	cargo build --bins
 	ENVOY_BIN=$(CURDIR)/$< cargo test --test envoy -- $(TEST_FLAGS) $(TEST)
+
+soak: envoy ## Churn routes and proxies for ten minutes, or MINUTES=n, and check that memory levels off
+	cargo build --bins
+	target/debug/soak $(MINUTES)
 
 lint: ## Check the formatting, and run clippy and shellcheck
 	cargo fmt --all --check

@@ -106,12 +106,17 @@ impl EnvoyBuilder {
 
     /// Starts the proxy and waits only for its admin interface.
     pub async fn spawn(self) -> Envoy {
+        let bootstrap = self.bootstrap().await;
+        self.spawn_with(&bootstrap).await
+    }
+
+    /// What `chancery bootstrap` prints for it.
+    pub async fn bootstrap(&self) -> String {
         let xds = self.xds.to_string();
         let mut arguments =
             vec!["bootstrap", "--gateway", &self.gateway, "--xds-server", &xds, "--node-id", &self.node_id];
         arguments.extend(self.bootstrap_flags.iter().map(String::as_str));
-        let bootstrap = run(&arguments).await.success();
-        self.spawn_with(&bootstrap).await
+        run(&arguments).await.success()
     }
 
     /// Like [`Self::spawn`], from any bootstrap in YAML or JSON.

@@ -34,8 +34,10 @@ mod load;
 pub mod manifest;
 mod pki;
 mod process;
+mod relay;
 mod site;
 mod wait;
+pub mod xds;
 
 pub use backend::{Backend, BackendBuilder, Seen};
 pub use chancery::{Chancery, Output, Serve, chancery_bin, run};
@@ -44,5 +46,6 @@ pub use envoy::{Envoy, EnvoyBuilder, envoy_bin, validate};
 pub use load::{Load, Report};
 pub use pki::{Ca, Certificate};
 pub use process::Process;
+pub use relay::Relay;
 pub use site::{Site, repository};
 pub use wait::{PATIENCE, eventually};

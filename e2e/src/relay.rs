@@ -18,7 +18,7 @@ impl Relay {
         tokio::spawn(async move {
             loop {
                 tokio::select! {
-                    Ok((client, _)) = listener.accept() => _ = tokio::spawn(carry(client, targets.clone())),
+                    Ok((client, _)) = listener.accept() => drop(tokio::spawn(carry(client, targets.clone()))),
                     changed = targets.changed() => if changed.is_err() { return },
                 }
             }

@@ -14,6 +14,8 @@ pub const NAMES: usize = 250_000;
 pub const NODE_FIELD_BYTES: usize = 1024;
 /// For each of the TLS handshake, a connection's first call and a stream's first request.
 pub const GREETING: Duration = Duration::from_secs(10);
+/// How much is read from a client that is not authorised yet. Envoy's node takes about a quarter of it.
+pub const GREETING_BYTES: usize = 256 << 10;
 pub const PING_INTERVAL: Duration = Duration::from_secs(30);
 pub const PING_TIMEOUT: Duration = Duration::from_secs(20);
 

@@ -25,7 +25,7 @@ use super::{
     nodes::{Progress, Registration, Variant},
     server::{Peer, Server, until},
     session::{Answer, Session},
-    wire::{Chunks, Reader, Request},
+    wire::{Chunks, Identity, Reader, Request},
 };
 use crate::snapshot::Resources;
 
@@ -93,10 +93,11 @@ impl Stream {
         mut requests: Reader,
     ) -> Result<Box<Self>, Status> {
         let silent = |_| Status::deadline_exceeded(format!("no request came within {:?}", limits::GREETING));
-        let first = timeout(limits::GREETING, requests.next()).await.map_err(silent)??;
-        let identity = Request::decode(variant, &first)?.identity()?;
+        let start = timeout(limits::GREETING, requests.peek(limits::GREETING_BYTES)).await.map_err(silent)??;
+        let identity = Identity::decode(variant, start)?;
         let (id, gateway) = (identity.id, Arc::<str>::from(identity.gateway));
         credentials.authorize(&gateway).await?;
+        let first = requests.next().await?;
 
         tracing::info!(node = id, gateway = &*gateway, address = %peer.address, "a proxy connected");
         let registration = server.nodes.register(Node {
@@ -127,6 +128,7 @@ impl Stream {
             behind_since: None,
             registration,
         });
+        // The first request tells a new proxy from one that reconnects, so the session must not run without it.
         stream.receive(&first)?;
         Ok(stream)
     }

@@ -48,11 +48,13 @@ impl Fixture {
         let sotw = DiscoveryRequest { node: node.clone(), type_url: type_url.clone(), ..Default::default() };
         let delta = DeltaDiscoveryRequest { node, type_url, ..Default::default() };
         let sotw = async {
-            let mut responses = Client::new(self.channel.clone()).stream_aggregated_resources(call(sotw, token)).await?;
+            let mut responses =
+                Client::new(self.channel.clone()).stream_aggregated_resources(call(sotw, token)).await?;
             Ok(responses.get_mut().message().await?.unwrap().resources.into_iter().map(|any| any.value).collect())
         };
         let delta = async {
-            let mut responses = Client::new(self.channel.clone()).delta_aggregated_resources(call(delta, token)).await?;
+            let mut responses =
+                Client::new(self.channel.clone()).delta_aggregated_resources(call(delta, token)).await?;
             let resources = responses.get_mut().message().await?.unwrap().resources;
             Ok(resources.into_iter().map(|resource| resource.resource.unwrap().value).collect())
         };
@@ -114,7 +116,8 @@ async fn a_stream_ends_at_its_age_and_the_next_takes_a_new_connection() {
     let server = Fixture::start(Options { max_stream_age: Some(Duration::from_secs(2)), ..Options::default() }).await;
     let visit = async || -> Option<SocketAddr> {
         let first = DeltaDiscoveryRequest { node: node("default/web"), ..Default::default() };
-        let mut responses = Client::new(server.channel.clone()).delta_aggregated_resources(call(first, None)).await.ok()?;
+        let mut responses =
+            Client::new(server.channel.clone()).delta_aggregated_resources(call(first, None)).await.ok()?;
         let mut ending = std::pin::pin!(responses.get_mut().message());
         let mut address = None;
         loop {

@@ -62,7 +62,9 @@ async fn main() -> Result<()> {
     }
 
     let report = load.stop().await;
-    let peak = |third: usize| samples.iter().skip(third * samples.len() / 3).take(samples.len() / 3).copied().fold(0.0, f64::max);
+    let peak = |third: usize| {
+        samples.iter().skip(third * samples.len() / 3).take(samples.len() / 3).copied().fold(0.0, f64::max)
+    };
     let (middle, last) = (peak(1), peak(2));
     println!("{} routes and {} proxies came and went", samples.len() * ROUTES_PER_FILE, samples.len());
     println!("{} of {} requests failed", report.failures.len(), report.calls());

@@ -1,5 +1,6 @@
 //! Behaviour, proven through a real Envoy. The tests are modules of one binary because each binary is slow to link.
 
+mod ads;
 mod attachment;
 mod backend_policy;
 mod backends;

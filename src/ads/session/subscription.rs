@@ -1,6 +1,6 @@
 //! The names that a proxy wants of one type.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use tonic::Status;
 use xxhash_rust::xxh3::xxh3_64;
@@ -17,14 +17,14 @@ pub struct Subscription {
     wildcard: bool,
     /// Until a proxy first names anything, no names means all of them.
     named: bool,
-    /// Sorted. The text of a name that exists is the snapshot's own.
-    names: Vec<Arc<str>>,
+    /// The text of a name that exists is the snapshot's own.
+    names: BTreeSet<Arc<str>>,
+    bytes: usize,
     /// Of the last state-of-the-world request's names in any order, since every answer repeats them.
     digest: Option<u64>,
 }
 
 /// What a request changed.
-#[derive(Default)]
 pub struct Change {
     /// Whether the wildcard was asked for.
     pub everything: bool,
@@ -36,11 +36,11 @@ pub struct Change {
 
 impl Subscription {
     pub fn new(has_wildcard: bool) -> Self {
-        Self { has_wildcard, wildcard: false, named: false, names: Vec::new(), digest: None }
+        Self { has_wildcard, wildcard: false, named: false, names: BTreeSet::new(), bytes: 0, digest: None }
     }
 
     pub fn covers(&self, name: &str) -> bool {
-        self.wildcard || self.names(name)
+        self.wildcard || self.names.contains(name)
     }
 
     pub fn len(&self) -> usize {
@@ -62,44 +62,37 @@ impl Subscription {
         self.named |= !request.names.is_empty() || !request.dropped.is_empty();
         let ((names, star), (dropped, star_dropped)) = (self.sorted(&request.names), self.sorted(&request.dropped));
         let asks_for_all = star || (self.has_wildcard && !self.named);
-        let mut change = Change::default();
-        match variant {
-            Variant::Sotw => {
-                self.wildcard = asks_for_all;
-                self.names.retain(|name| names.binary_search(&&**name).is_ok());
-            }
-            Variant::Delta => {
-                change.everything = asks_for_all;
-                self.wildcard = asks_for_all || (self.wildcard && !star_dropped);
-                let gone = self.names.extract_if(.., |name| dropped.binary_search(&&**name).is_ok());
-                // The proxy cannot know whether the wildcard covers what it drops.
-                change.repeated.extend(gone.filter(|_| self.wildcard));
-            }
-        }
+        let is_delta = variant == Variant::Delta;
+        let gone: Vec<_> = match variant {
+            Variant::Sotw => self.names.extract_if(.., |name| names.binary_search(&&**name).is_err()).collect(),
+            Variant::Delta => dropped.into_iter().filter_map(|name| self.names.take(name)).collect(),
+        };
+        self.bytes -= gone.iter().map(|name| name.len()).sum::<usize>();
+        self.wildcard = asks_for_all || (is_delta && self.wildcard && !star_dropped);
+        // The proxy cannot know whether the wildcard covers what it drops.
+        let repeated = if is_delta && self.wildcard { gone } else { Vec::new() };
+        let mut change = Change { everything: is_delta && asks_for_all, added: Vec::new(), repeated };
         for name in names {
-            let share = || known.get_key_value(name).map_or_else(|| name.into(), |(name, _)| name.clone());
-            if !self.names(name) {
-                change.added.push(share());
-            } else if variant == Variant::Delta {
-                change.repeated.push(share());
+            match self.names.get(name) {
+                Some(name) if is_delta => change.repeated.push(name.clone()),
+                Some(_) => {}
+                None => change.added.push(known.get_key_value(name).map_or_else(|| name.into(), |(it, _)| it.clone())),
             }
         }
         self.add(&change.added)?;
         Ok(Some(change))
     }
 
-    fn names(&self, name: &str) -> bool {
-        self.names.binary_search_by(|other| (**other).cmp(name)).is_ok()
-    }
-
     fn add(&mut self, names: &[Arc<str>]) -> Result<(), Status> {
-        self.names.reserve_exact(names.len());
-        self.names.extend_from_slice(names);
-        // This sort merges two sorted runs in linear time.
-        self.names.sort();
-        let bytes: usize = self.names.iter().map(|name| name.len()).sum();
-        if self.names.len() > limits::NAMES || bytes > limits::REQUEST_BYTES {
+        self.bytes += names.iter().map(|name| name.len()).sum::<usize>();
+        if self.names.len() + names.len() > limits::NAMES || self.bytes > limits::REQUEST_BYTES {
             return Err(limits::too_many_names());
+        }
+        if self.names.is_empty() {
+            // Built at once, a tree's nodes are full; filled in order, they stay half empty.
+            self.names = names.iter().cloned().collect();
+        } else {
+            self.names.extend(names.iter().cloned());
         }
         Ok(())
     }

@@ -9,7 +9,7 @@ mod response;
 use bytes::{Buf, Bytes, BytesMut};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
-pub use request::Request;
+pub use request::{Identity, Request};
 pub use response::{Chunks, Response};
 use tonic::Status;
 
@@ -31,18 +31,31 @@ impl Reader {
 
     /// The next message, or the status that ends the call. Nothing is lost if this is cancelled.
     pub async fn next(&mut self) -> Result<Bytes, Status> {
+        let length = self.peek(REQUEST_BYTES).await?.len();
+        self.buffer.advance(PREFIX_BYTES);
+        let message = self.buffer.split_to(length).freeze();
+        if self.buffer.is_empty() {
+            self.buffer = BytesMut::new();
+        }
+        Ok(message)
+    }
+
+    /// Up to `limit` bytes of the next message, which stays unread.
+    pub async fn peek(&mut self, limit: usize) -> Result<&[u8], Status> {
         loop {
-            if let Some(message) = self.take_message()? {
-                return Ok(message);
+            if let Some(end) = self.length()?.map(|length| PREFIX_BYTES + length.min(limit))
+                && end <= self.buffer.len()
+            {
+                return Ok(&self.buffer[PREFIX_BYTES..end]);
             }
             let Some(Ok(frame)) = self.body.frame().await else { return Err(Status::ok("")) };
             self.buffer.extend_from_slice(&frame.into_data().unwrap_or_default());
         }
     }
 
-    fn take_message(&mut self) -> Result<Option<Bytes>, Status> {
-        let Some(&[compressed, ref length @ ..]) = self.buffer.first_chunk::<PREFIX_BYTES>() else { return Ok(None) };
-        let length = u32::from_be_bytes(*length) as usize;
+    fn length(&self) -> Result<Option<usize>, Status> {
+        let Some(&[compressed, length @ ..]) = self.buffer.first_chunk::<PREFIX_BYTES>() else { return Ok(None) };
+        let length = u32::from_be_bytes(length) as usize;
         if compressed != 0 {
             return Err(Status::invalid_argument("the request is not an uncompressed gRPC message"));
         }
@@ -50,14 +63,6 @@ impl Reader {
             let limit = REQUEST_BYTES >> 20;
             return Err(Status::resource_exhausted(format!("a request of {length} bytes: the limit is {limit} MiB")));
         }
-        if self.buffer.len() < PREFIX_BYTES + length {
-            return Ok(None);
-        }
-        self.buffer.advance(PREFIX_BYTES);
-        let message = self.buffer.split_to(length).freeze();
-        if self.buffer.is_empty() {
-            self.buffer = BytesMut::new();
-        }
-        Ok(Some(message))
+        Ok(Some(length))
     }
 }

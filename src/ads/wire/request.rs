@@ -27,7 +27,6 @@ pub struct Request<'a> {
     pub held: Vec<&'a str>,
     /// State of the world only: the last version that the proxy accepted.
     pub version: &'a str,
-    pub node: &'a [u8],
 }
 
 /// Who a proxy says that it is.
@@ -44,7 +43,6 @@ impl<'a> Request<'a> {
         each_field(message, |tag, value| {
             match (variant, tag) {
                 (Sotw, 1) => request.version = text(value)?,
-                (Sotw, 2) | (Delta, 1) => request.node = value,
                 (Sotw, 4) | (Delta, 2) => {
                     request.r#type = Type::ALL.into_iter().find(|it| it.url().as_bytes() == value)
                 }
@@ -59,9 +57,18 @@ impl<'a> Request<'a> {
         })?;
         Ok(request)
     }
+}
 
-    pub fn identity(&self) -> Result<Identity, Status> {
-        let (id, gateway) = (text(field(self.node, 1)?)?, text(field(self.node, 2)?)?);
+impl Identity {
+    /// Reads the node from the start of a stream's first request, which may be cut short after it.
+    pub fn decode(variant: Variant, start: &[u8]) -> Result<Self, Status> {
+        let (wanted, mut node) = (if variant == Variant::Delta { 1 } else { 2 }, None);
+        let read = each_field(start, |tag, value| {
+            node = node.or((tag == wanted).then_some(value));
+            Ok(())
+        });
+        let node = node.map_or(read.map(|()| &[][..]), Ok)?;
+        let (id, gateway) = (text(field(node, 1)?)?, text(field(node, 2)?)?);
         if id.len().max(gateway.len()) > limits::NODE_FIELD_BYTES {
             let limit = limits::NODE_FIELD_BYTES;
             return Err(Status::invalid_argument(format!("node.id and node.cluster may hold {limit} bytes each")));
@@ -70,10 +77,10 @@ impl<'a> Request<'a> {
             let remedy = "name the proxy's Gateway there, as namespace/name";
             return Err(Status::invalid_argument(format!("node.cluster is {gateway:?}: {remedy}")));
         }
-        let version = SemanticVersion::decode(field(field(self.node, 8)?, 1)?).map_err(malformed)?;
+        let version = SemanticVersion::decode(field(field(node, 8)?, 1)?).map_err(malformed)?;
         let version = Some(version).filter(|version| *version != SemanticVersion::default());
         let envoy_version = version.map(|it| format!("{}.{}.{}", it.major_number, it.minor_number, it.patch));
-        Ok(Identity { id: id.into(), gateway: gateway.into(), envoy_version })
+        Ok(Self { id: id.into(), gateway: gateway.into(), envoy_version })
     }
 }
 

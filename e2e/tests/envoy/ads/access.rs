@@ -62,12 +62,15 @@ async fn certificates_are_checked_and_reloaded_and_a_bad_one_replaces_nothing() 
     let (plain, stranger) = (Client::new(chancery.xds), Ca::new());
     let anonymous = plain.clone().tls(&site.ca, "xds.test");
     let showing = |certificate| anonymous.clone().certificate(&certificate);
-    let (known, foreign) = (showing(identity(&site.ca, "default/delta")), showing(identity(&stranger, "default/delta")));
+    let (known, foreign) =
+        (showing(identity(&site.ca, "default/delta")), showing(identity(&stranger, "default/delta")));
     listeners(&known).await.unwrap();
     for client in [&plain, &anonymous, &foreign] {
         listeners(client).await.unwrap_err();
     }
-    for name in ["xds.test", "spiffe://example.test/gateway/default/delta/more", "https://example.test/gateway/default/delta"] {
+    for name in
+        ["xds.test", "spiffe://example.test/gateway/default/delta/more", "https://example.test/gateway/default/delta"]
+    {
         assert_eq!(listeners(&showing(site.ca.issue(&[name]))).await.unwrap_err().code(), Code::PermissionDenied);
     }
 
@@ -75,7 +78,10 @@ async fn certificates_are_checked_and_reloaded_and_a_bad_one_replaces_nothing() 
     site.write("server.crt", &renewed.pem);
     listeners(&known).await.unwrap();
     site.write("server.key", &renewed.key_pem);
-    assert_eq!(known.clone().http2().handshake().await.unwrap().get_ref().1.peer_certificates().unwrap()[0], renewed.der());
+    assert_eq!(
+        known.clone().http2().handshake().await.unwrap().get_ref().1.peer_certificates().unwrap()[0],
+        renewed.der()
+    );
 
     site.write("ca.crt", stranger.pem());
     listeners(&foreign).await.unwrap();

@@ -18,7 +18,8 @@ async fn call(chancery: &Chancery, path: &str, body: &'static [u8]) -> tonic::St
     use http_body_util::{BodyExt, Full};
     let body = tonic::body::Body::new(Full::new(bytes::Bytes::from_static(body)));
     let request = http::Request::post(path).header("content-type", "application/grpc").body(body).unwrap();
-    let (head, body) = tower::ServiceExt::oneshot(Client::new(chancery.xds).channel(), request).await.unwrap().into_parts();
+    let (head, body) =
+        tower::ServiceExt::oneshot(Client::new(chancery.xds).channel(), request).await.unwrap().into_parts();
     tonic::Status::from_header_map(body.collect().await.unwrap().trailers().unwrap_or(&head.headers)).unwrap()
 }
 
@@ -31,7 +32,11 @@ async fn what_passes_a_limit_or_is_no_request_is_refused_with_the_reason() {
         assert!(status.code() == code && status.message().contains(reason), "{status}");
     };
 
-    assert_refused(call(&chancery, DELTA, b"\0\0\0\0\x03\xff\xff\xff").await, Code::InvalidArgument, "not a discovery request");
+    assert_refused(
+        call(&chancery, DELTA, b"\0\0\0\0\x03\xff\xff\xff").await,
+        Code::InvalidArgument,
+        "not a discovery request",
+    );
     assert_refused(call(&chancery, DELTA, b"\0\0\0\0\x02\x0a\x7f").await, Code::InvalidArgument, "cut short");
     assert_refused(call(&chancery, DELTA, b"hello").await, Code::InvalidArgument, "gRPC message");
     assert_refused(call(&chancery, DELTA, b"\0\0\0\0\0").await, Code::InvalidArgument, "namespace/name");
@@ -66,7 +71,11 @@ async fn a_reconnect_may_list_a_hundred_thousand_resources() {
     let chancery = site.chancery().start().await;
     let mut proxy = script(&chancery, "large").await;
     let held = (0..100_000).map(|number| (format!("{number:060}"), "0123456789abcdef".into())).collect();
-    let request = DeltaDiscoveryRequest { type_url: xds::LISTENERS.into(), initial_resource_versions: held, ..Default::default() };
+    let request = DeltaDiscoveryRequest {
+        type_url: xds::LISTENERS.into(),
+        initial_resource_versions: held,
+        ..Default::default()
+    };
     assert!(prost::Message::encoded_len(&request) > 4 << 20);
     proxy.send(request);
     proxy.subscribe(xds::CLUSTERS, ["*"]);
@@ -84,7 +93,8 @@ async fn clients_that_never_read_never_answer_or_keep_reconnecting_hold_up_no_pr
     let hostnames: Vec<_> = (0..16).map(|number| format!("h{number}.test")).collect();
     let headers: Vec<_> = (0..16).map(|n| json!({"name": format!("x-{n}"), "value": "v".repeat(4000)})).collect();
     let rule = json!({"filters": [{"type": "RequestHeaderModifier", "requestHeaderModifier": {"set": headers}}]});
-    let ballast = attached("HTTPRoute", "ballast", &json!({"hostnames": hostnames, "rules": [rule, rule, rule]}).to_string());
+    let ballast =
+        attached("HTTPRoute", "ballast", &json!({"hostnames": hostnames, "rules": [rule, rule, rule]}).to_string());
     site.apply("base", [gateway(), ballast]);
     site.apply("app", [route_to("app", "blue")]);
     let (chancery, _envoy) = site.start().await;
@@ -115,6 +125,7 @@ async fn clients_that_never_read_never_answer_or_keep_reconnecting_hold_up_no_pr
     assert_eq!(chancery.get("/debug/nodes/deaf").await["types"]["route"]["responses"], 1);
     let first = deaf.next().await.unwrap();
     deaf.answer(&first, None);
-    let newest = chancery.get(&format!("/debug/snapshots/{GATEWAY}?type=route")).await["resources"][0]["version"].take();
+    let newest =
+        chancery.get(&format!("/debug/snapshots/{GATEWAY}?type=route")).await["resources"][0]["version"].take();
     assert_eq!(deaf.next().await.unwrap().resources[0].version, newest);
 }

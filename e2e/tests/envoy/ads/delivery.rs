@@ -12,7 +12,8 @@ async fn a_proxy_is_ready_only_once_its_gateway_exists_even_without_routes() {
     let mut envoys = Vec::new();
     for builder in twin_proxies(&site, chancery.xds) {
         let envoy = builder.spawn().await;
-        let node = until_node(&chancery, &envoy.node_id, "asks", async |node| node["types"]["cluster"].is_object()).await;
+        let node =
+            until_node(&chancery, &envoy.node_id, "asks", async |node| node["types"]["cluster"].is_object()).await;
         assert_eq!((&node["waiting"], &node["types"]["cluster"]["responses"]), (&json!(true), &json!(0)));
         envoy.admin.get("/ready").await.assert_status(503);
         envoys.push(envoy);
@@ -33,7 +34,8 @@ async fn a_proxy_is_ready_only_once_its_gateway_exists_even_without_routes() {
 async fn a_change_sends_only_itself_to_only_its_gateway_and_a_restart_changes_nothing() {
     let site = Site::new();
     let [_one, _two, _three] = site.services(["one", "two", "three"], BackendBuilder::http);
-    let other = object("Gateway", "other", "{gatewayClassName: chancery, listeners: [{name: a, protocol: HTTP, port: 8090}]}");
+    let other =
+        object("Gateway", "other", "{gatewayClassName: chancery, listeners: [{name: a, protocol: HTTP, port: 8090}]}");
     let routes = [
         route_to("one", "one"),
         route_to("two", "two"),
@@ -47,7 +49,8 @@ async fn a_change_sends_only_itself_to_only_its_gateway_and_a_restart_changes_no
         site.envoy(&chancery, GATEWAY).sotw(true).start().await,
         site.envoy(&chancery, "default/other").start().await,
     ];
-    let nodes = async |chancery: &Chancery| futures::future::join_all(envoys.iter().map(|it| until_synced(chancery, it))).await;
+    let nodes =
+        async |chancery: &Chancery| futures::future::join_all(envoys.iter().map(|it| until_synced(chancery, it))).await;
     let before = nodes(&chancery).await;
     until_holds(&envoys[2], "default/one", false).await;
 
@@ -59,7 +62,8 @@ async fn a_change_sends_only_itself_to_only_its_gateway_and_a_restart_changes_no
     let after = nodes(&chancery).await;
     for (before, after) in before.iter().zip(&after).take(2) {
         for (label, exchange) in after["types"].as_object().unwrap() {
-            let more = ["responses", "resources"].map(|it| exchange[it].as_u64().unwrap() - before["types"][label][it].as_u64().unwrap());
+            let more = ["responses", "resources"]
+                .map(|it| exchange[it].as_u64().unwrap() - before["types"][label][it].as_u64().unwrap());
             assert_eq!(more, [u64::from(label == "endpoint"); 2], "{label} of {after:#}");
         }
     }
@@ -134,7 +138,13 @@ async fn a_route_table_of_ten_megabytes_arrives() {
     };
     let hostnames: Vec<_> = (0..16).map(|n| format!("h{n}.test")).collect();
     site.apply("gateways", twins());
-    site.apply("app", [twin_route("app", &json!({"hostnames": hostnames, "rules": (0..16).map(rule).collect::<Value>()}).to_string())]);
+    site.apply(
+        "app",
+        [twin_route(
+            "app",
+            &json!({"hostnames": hostnames, "rules": (0..16).map(rule).collect::<Value>()}).to_string(),
+        )],
+    );
     let chancery = site.chancery().start().await;
     let envoys = start_twins(&site, chancery.xds).await;
     for (envoy, client) in envoys.iter().zip(twin_clients(&site, HTTP_PORT)) {

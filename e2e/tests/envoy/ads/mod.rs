@@ -87,7 +87,8 @@ async fn until_synced(chancery: &Chancery, envoy: &Envoy) -> Value {
 
 async fn until_node(chancery: &Chancery, id: &str, what: &str, holds: impl AsyncFn(&Value) -> bool) -> Value {
     eventually(&format!("{id} {what}"), async || {
-        let node = Client::new(chancery.debug).get(&format!("/debug/nodes/{id}")).send().await?.with_status(200)?.json();
+        let node =
+            Client::new(chancery.debug).get(&format!("/debug/nodes/{id}")).send().await?.with_status(200)?.json();
         ensure!(holds(&node).await, "{node:#}");
         Ok(node)
     })

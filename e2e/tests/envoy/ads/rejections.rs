@@ -92,7 +92,8 @@ async fn an_occupied_port_shows_on_its_gateway_and_the_other_listeners_follow_th
         site.apply("gateways", twins_with(&listeners.collect::<Value>().to_string()));
     };
     let requests = |port| twin_clients(&site, port).map(|client| client.get("/app"));
-    let _occupied = futures::future::try_join_all([7000, 7001].map(|port| TcpListener::bind(site.address(port)))).await.unwrap();
+    let _occupied =
+        futures::future::try_join_all([7000, 7001].map(|port| TcpListener::bind(site.address(port)))).await.unwrap();
     site.apply("app", [twin_route_to("app", "app")]);
     apply(&[HTTP_PORT, 7010]);
     let chancery = site.chancery().start().await;
@@ -127,7 +128,8 @@ async fn an_occupied_port_shows_on_its_gateway_and_the_other_listeners_follow_th
 #[tokio::test]
 async fn the_reason_for_rejecting_a_secret_is_shown_nowhere() {
     let site = Site::new();
-    let listener = format!("[{{name: https, protocol: HTTPS, port: {HTTPS_PORT}, tls: {{certificateRefs: [{{name: app}}]}}}}]");
+    let listener =
+        format!("[{{name: https, protocol: HTTPS, port: {HTTPS_PORT}, tls: {{certificateRefs: [{{name: app}}]}}}}]");
     site.apply("app", [gateway_with(&listener), tls_secret("app", &site.ca.issue(&["app.test"]))]);
     let chancery = site.chancery().flags(&["--log-level", "trace"]).start().await;
     let mut proxy = Script::connect(&Client::new(chancery.xds), "script", GATEWAY).await.unwrap();

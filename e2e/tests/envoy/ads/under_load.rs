@@ -50,7 +50,8 @@ async fn flip(check: Option<&str>) {
         if flip % 4 == 3 {
             backends[0]["filters"] = stamp("x-backend-flip");
         }
-        let rule = json!({"matches": [{"path": {"value": "/app"}}], "filters": stamp("x-flip"), "backendRefs": backends});
+        let rule =
+            json!({"matches": [{"path": {"value": "/app"}}], "filters": stamp("x-flip"), "backendRefs": backends});
         let objects = [
             twin_route("app", &json!({"rules": [rule]}).to_string()),
             object("Service", &name, "ports: [{name: main, port: 80}, {name: spare, port: 81}]"),
@@ -76,7 +77,10 @@ async fn flip(check: Option<&str>) {
         for request in &requests {
             let is_live = |reply: &e2e::Reply| reply.status != 200 || reply.seen().header("x-flip") == Some(&stamp);
             let seen = request.until("the flip is live", is_live).await.assert_status(200).seen();
-            assert_eq!((&*seen.backend, seen.header("x-backend-flip")), (answering, (flip % 4 == 3).then_some(&*stamp)));
+            assert_eq!(
+                (&*seen.backend, seen.header("x-backend-flip")),
+                (answering, (flip % 4 == 3).then_some(&*stamp))
+            );
         }
     }
     assert_no_failure(loads).await;
@@ -100,8 +104,8 @@ async fn five_hundred_routes_added_one_by_one_answer_only_404_and_then_200() {
         let spec = format!("{{hostnames: [{name}.test], rules: [{{backendRefs: [{{name: {name}, port: 80}}]}}]}}");
         site.apply(&name, [twin_route(&name, &spec), service(&name), slice(&name, &server)]);
         let [delta, sotw] = twin_clients(&site, HTTP_PORT).map(async |client| {
+            let mut connection = client.connect().await.unwrap();
             let request = client.host(&format!("{name}.test")).get("/");
-            let mut connection = request.client().connect().await.unwrap();
             let mut pace = tokio::time::interval(Duration::from_millis(4));
             for _ in 0..e2e::PATIENCE.as_millis() / 4 {
                 pace.tick().await;
@@ -126,13 +130,20 @@ async fn rotating_certificates_and_keys_and_killing_the_server_cuts_nothing() {
     let (lasting, https) = (Key::es256(), twin_clients(&site, HTTPS_PORT).map(|it| it.tls(&site.ca, "app.test")));
     let rotate = || {
         let (certificate, key) = (site.ca.issue(&["app.test"]), Key::es256());
-        site.apply("secrets", [tls_secret("app", &certificate), config_map("keys", &[("jwks", &jwks([&lasting, &key]))])]);
+        site.apply(
+            "secrets",
+            [tls_secret("app", &certificate), config_map("keys", &[("jwks", &jwks([&lasting, &key]))])],
+        );
         (certificate, key.sign(json!({})))
     };
     let jwt = "jwt: {providers: [{name: idp, jwks: {configMapRef: {name: keys, key: jwks}}}]}";
-    let listener = format!("[{{name: https, protocol: HTTPS, port: {HTTPS_PORT}, tls: {{certificateRefs: [{{name: app}}]}}}}]");
+    let listener =
+        format!("[{{name: https, protocol: HTTPS, port: {HTTPS_PORT}, tls: {{certificateRefs: [{{name: app}}]}}}}]");
     site.apply("gateways", twins_with(&listener));
-    site.apply("routes", [twin_route_to("app", "app"), twin_route_to("open", "app"), policy("AuthPolicy", "app", "HTTPRoute/app", jwt)]);
+    site.apply(
+        "routes",
+        [twin_route_to("app", "app"), twin_route_to("open", "app"), policy("AuthPolicy", "app", "HTTPRoute/app", jwt)],
+    );
     let (_, mut retired) = rotate();
     let mut chancery = site.chancery().start().await;
     let envoys = start_twins(&site, chancery.xds).await;
@@ -176,10 +187,15 @@ async fn editing_a_listener_after_a_restart_keeps_its_certificate_and_drains_onl
     let site = Site::new();
     let _servers = site.services(["app"], BackendBuilder::http);
     let listener = |name| {
-        format!("{{name: {name}, hostname: {name}.test, protocol: HTTPS, port: {HTTPS_PORT}, tls: {{certificateRefs: [{{name: app}}]}}}}")
+        format!(
+            "{{name: {name}, hostname: {name}.test, protocol: HTTPS, port: {HTTPS_PORT}, tls: {{certificateRefs: [{{name: app}}]}}}}"
+        )
     };
     site.apply("gateways", twins_with(&format!("[{}, {}]", listener("edited"), listener("spared"))));
-    site.apply("app", [twin_route_to("app", "app"), tls_secret("app", &site.ca.issue(&["edited.test", "spared.test"]))]);
+    site.apply(
+        "app",
+        [twin_route_to("app", "app"), tls_secret("app", &site.ca.issue(&["edited.test", "spared.test"]))],
+    );
     let mut chancery = site.chancery().start().await;
     let envoys = start_twins(&site, chancery.xds).await;
     let clients = |name| twin_clients(&site, HTTPS_PORT).map(|client| client.tls(&site.ca, name));
@@ -187,7 +203,8 @@ async fn editing_a_listener_after_a_restart_keeps_its_certificate_and_drains_onl
     let mut spared = open_streams(clients("spared.test"), "/app").await;
 
     chancery.restart().await;
-    let strict = |(name, _)| policy("ListenerPolicy", name, &format!("Gateway/{name}/edited"), "tls: {minVersion: '1.3'}");
+    let strict =
+        |(name, _)| policy("ListenerPolicy", name, &format!("Gateway/{name}/edited"), "tls: {minVersion: '1.3'}");
     site.apply("policies", TWINS.map(strict));
     for mut stream in edited {
         eventually("the edited listener has drained", async || {

@@ -14,13 +14,17 @@ const GAVE_UP: &str = "init_fetch_timeout$";
 async fn hanging(site: &Site, name: &str, timeout: &str) -> (TcpListener, [String; 2]) {
     let socket = TcpListener::bind(site.free_address()).await.unwrap();
     let address = socket.local_addr().unwrap();
-    let backend = object("Backend", name, &format!("endpoints: [{{address: {}, port: {}}}]", address.ip(), address.port()));
+    let backend =
+        object("Backend", name, &format!("endpoints: [{{address: {}, port: {}}}]", address.ip(), address.port()));
     let check = format!("healthCheck: {{timeout: {timeout}, http: {{path: /healthz}}}}");
     (socket, [backend, policy("BackendPolicy", name, &format!("Backend/{name}"), &check)])
 }
 
 fn twin_route_to_backend(name: &str) -> String {
-    twin_route(name, &format!("rules: [{{matches: [{{path: {{value: /{name}}}}}], backendRefs: [{}]}}]", backend_ref(name)))
+    twin_route(
+        name,
+        &format!("rules: [{{matches: [{{path: {{value: /{name}}}}}], backendRefs: [{}]}}]", backend_ref(name)),
+    )
 }
 
 /// Starts proxies that ask only this address for DNS names.

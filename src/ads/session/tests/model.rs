@@ -9,10 +9,15 @@ use super::*;
 #[derive(Clone, Debug)]
 enum Step {
     /// Points each host at a cluster and a filter part of that number; a host may be one that Envoy rejects.
-    Edit { hosts: Vec<(u8, bool)>, timeout: u8 },
+    Edit {
+        hosts: Vec<(u8, bool)>,
+        timeout: u8,
+    },
     /// The proxy reads one response.
     Read,
-    Wait { milliseconds: u64 },
+    Wait {
+        milliseconds: u64,
+    },
 }
 
 fn steps() -> impl Strategy<Value = Vec<Step>> {
@@ -58,7 +63,9 @@ impl Model {
         }
         let held = &mut self.held[r#type as usize];
         let is_whole_state = r#type == Cluster && self.script.variant == Variant::Sotw;
-        held.retain(|name, _| !removed.contains(name) && (!is_whole_state || resources.iter().any(|it| it.name == *name)));
+        held.retain(|name, _| {
+            !removed.contains(name) && (!is_whole_state || resources.iter().any(|it| it.name == *name))
+        });
         for resource in resources {
             let (name, version) = (resource.name.clone(), resource.version);
             match (r#type, held.insert(name.clone(), resource)) {

@@ -113,7 +113,8 @@ fn no_route_waits_five_seconds_however_many_clusters_hang() {
 fn a_cluster_stays_while_a_draining_listener_has_a_table_that_names_it() {
     for variant in BOTH {
         let mut proxy = running(variant);
-        proxy.publish([whole(Listener, "l=route:s"), assembled(Route, "s", &["host"])], &[(Route, "r"), (Cluster, "a")]);
+        proxy
+            .publish([whole(Listener, "l=route:s"), assembled(Route, "s", &["host"])], &[(Route, "r"), (Cluster, "a")]);
         proxy.settle();
         proxy.want(Route, &["r", "s"]).settle();
         assert_eq!(proxy.sent_within(LONG), NOTHING);
