@@ -39,6 +39,15 @@ static_resources:
           explicit_http_config:
             http2_protocol_options:
               connection_keepalive: {interval: 30s, timeout: 10s}
+# A cluster is not ready until its names are looked up, and Envoy's default is four tries of 5 s and more.
+typed_dns_resolver_config:
+  name: envoy.network.dns_resolver.cares
+  typed_config:
+    '@type': type.googleapis.com/envoy.extensions.network.dns_resolver.cares.v3.CaresDnsResolverConfig
+    query_timeout_seconds: 2
+    query_tries: 2
+# A cluster that gets no traffic then takes no memory for its statistics.
+deferred_stat_options: {enable_deferred_creation_stats: true}
 layered_runtime:
   layers:
     - name: chancery

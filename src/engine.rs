@@ -10,7 +10,11 @@ use std::{
 };
 
 use dashmap::DashMap;
-use tokio::sync::watch;
+use prometheus_client::metrics::{
+    counter::Counter,
+    histogram::{Histogram, exponential_buckets},
+};
+use tokio::sync::{oneshot, watch};
 
 use crate::{
     ads::Rejection,
@@ -29,6 +33,16 @@ pub struct Engine {
     /// `None` until the first batch is translated. Closes if the thread dies, and the process should then end.
     pub snapshots: watch::Receiver<Option<Snapshot>>,
     pub reports: Arc<DashMap<Key, Arc<Report>>>,
+    pub metrics: Metrics,
+    flushes: mpsc::Sender<oneshot::Sender<()>>,
+}
+
+#[derive(Clone)]
+pub struct Metrics {
+    /// The seconds that each batch took.
+    pub translation: Histogram,
+    /// A source counts here each time that it fails to learn the present state.
+    pub source_errors: Counter,
 }
 
 /// What a source does besides sending changes. All of it runs on the engine's thread.
@@ -62,12 +76,16 @@ impl Engine {
         let (changes, batches) = mpsc::channel::<Vec<Change>>();
         let (publisher, snapshots) = watch::channel(None);
         let reports = Arc::new(DashMap::new());
-        let engine = Self { changes, snapshots, reports: reports.clone() };
+        let (flushes, flush_requests) = mpsc::channel();
+        let translation = Histogram::new(exponential_buckets(0.0001, 4.0, 10));
+        let metrics = Metrics { translation: translation.clone(), source_errors: Counter::default() };
+        let engine = Self { changes, snapshots, reports: reports.clone(), metrics, flushes };
         thread::Builder::new().name("translator".into()).spawn(move || {
             let mut translator = Translator::new(settings);
             let mut swept = Instant::now();
             while let Ok(mut batch) = batches.recv() {
                 let started = Instant::now();
+                let flushed: Vec<_> = flush_requests.try_iter().collect();
                 batch.extend(batches.try_iter().flatten());
                 let changes = batch.len();
                 settle(&mut translator, &mut source, batch);
@@ -75,7 +93,11 @@ impl Engine {
                 record(&reports, &update);
                 let snapshot = Some(translator.snapshot().clone());
                 publisher.send_if_modified(|served| std::mem::replace(served, snapshot) != *served);
-                tracing::debug!(changes, elapsed = ?started.elapsed(), "translated");
+                drop(flushed);
+                if changes > 0 {
+                    translation.observe(started.elapsed().as_secs_f64());
+                    tracing::debug!(changes, elapsed = ?started.elapsed(), "translated");
+                }
                 source.published(update);
                 if swept.elapsed() > SWEEP_INTERVAL {
                     swept = Instant::now();
@@ -85,6 +107,15 @@ impl Engine {
             }
         })?;
         Ok(engine)
+    }
+
+    /// Returns once all that was sent so far is published, or at once if nothing is served yet.
+    pub async fn flush(&self) {
+        let (done, flushed) = oneshot::channel();
+        let is_serving = self.snapshots.borrow().is_some();
+        if is_serving && self.flushes.send(done).is_ok() && self.changes.send(Vec::new()).is_ok() {
+            flushed.await.ok();
+        }
     }
 
     /// Keeps what proxies reject on the status of the objects that it came from.

@@ -76,6 +76,12 @@ impl Kind {
         Self::ALL.iter().copied().find(|kind| kind.name() == name && kind.group() == group)
     }
 
+    /// The kind that a user means, in the singular or the plural and in any case, as kubectl takes it.
+    pub fn spelt(word: &str) -> Option<Self> {
+        let is_meant = |kind: &Self| [kind.name(), kind.plural()].iter().any(|name| name.eq_ignore_ascii_case(word));
+        Self::ALL.iter().copied().find(is_meant)
+    }
+
     pub fn namespaced(self) -> bool {
         !matches!(self, Self::GatewayClass | Self::Namespace)
     }

@@ -3,50 +3,53 @@
 use std::{path::PathBuf, thread};
 
 use anyhow::{Context, Result, ensure};
-use tokio::sync::watch;
 
+use super::output::plain;
 use crate::{
     engine::Engine,
-    files::{Diagnostic, View, Watcher},
+    files::{Diagnostic, Handle, View, Watcher},
     translate::Settings,
 };
 
 /// How many faults one reload may put in the log.
 const MAX_LOGGED: usize = 20;
 
-pub async fn start(paths: Vec<PathBuf>, settings: Settings) -> Result<(Engine, watch::Receiver<View>)> {
+pub async fn start(paths: Vec<PathBuf>, settings: Settings) -> Result<(Engine, Handle)> {
     tokio::task::spawn_blocking(move || {
         let mut watcher = Watcher::new(&paths, &settings.controller_name).context("cannot watch files")?;
-        let (changes, view) = watcher.next().context("cannot watch files")?;
-        log(&view.faults, &[]);
-        ensure!(!view.is_refused(), "the files cannot be served; `chancery check` shows each fault in its place");
-        tracing::info!(objects = view.objects.values().flatten().count(), "loaded the files");
+        let first = watcher.reload();
+        log(&first.view.faults, &[]);
+        ensure!(!first.view.is_refused(), "the files cannot be served; `chancery check` shows each fault in its place");
+        tracing::info!(objects = first.view.objects.values().flatten().count(), "loaded the files");
 
         let engine = Engine::start(settings, ())?;
-        let (batches, (publisher, views)) = (engine.changes.clone(), watch::channel(view));
-        batches.send(changes).ok();
-        thread::Builder::new().name("files".into()).spawn(move || {
-            for (changes, view) in watcher {
-                let previous = publisher.send_replace(view.clone());
-                log(&view.faults, &previous.faults);
-                if view.is_refused() {
-                    tracing::error!("the files are refused, so the last good set keeps serving");
-                } else if !changes.is_empty() || previous.is_refused() {
-                    tracing::info!(changes = changes.len(), "reloaded the files");
-                    batches.send(changes).ok();
-                }
-            }
-        })?;
-        Ok((engine, views))
+        engine.changes.send(first.changes).ok();
+        let started = (engine.clone(), watcher.handle());
+        thread::Builder::new().name("files".into()).spawn(move || follow(watcher, first.view, &engine))?;
+        Ok(started)
     })
     .await?
+}
+
+fn follow(mut watcher: Watcher, mut previous: View, engine: &Engine) {
+    loop {
+        let reload = watcher.reload();
+        log(&reload.view.faults, &previous.faults);
+        if reload.view.is_refused() {
+            engine.metrics.source_errors.inc();
+            tracing::error!("the files are refused, so the last good set keeps serving");
+        } else if !reload.changes.is_empty() || previous.is_refused() {
+            tracing::info!(changes = reload.changes.len(), "reloaded the files");
+            engine.changes.send(reload.changes).ok();
+        }
+        previous = reload.view;
+    }
 }
 
 fn log(faults: &[Diagnostic], known: &[Diagnostic]) {
     let known = &known[..known.len().min(MAX_LOGGED)];
     for fault in faults.iter().take(MAX_LOGGED).filter(|fault| !known.contains(fault)) {
-        // Names come from the files, and must not start lines of their own.
-        let text = fault.to_string().replace(char::is_control, " ");
+        let text = plain(&fault.to_string());
         if fault.is_error() { tracing::error!("{text}") } else { tracing::warn!("{text}") }
     }
 }

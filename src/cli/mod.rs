@@ -7,8 +7,12 @@ mod check;
 mod files;
 mod kubernetes;
 mod output;
+mod remote;
+mod schema;
 mod serve;
+mod status;
 mod translate;
+mod wait;
 
 use std::{io, process::ExitCode};
 
@@ -31,9 +35,14 @@ enum Command {
     Bootstrap(bootstrap::Bootstrap),
     Check(check::Check),
     Translate(translate::Translate),
+    Status(status::Status),
+    Wait(wait::Wait),
     /// Print the CustomResourceDefinitions of Chancery's own kinds
     #[command(after_help = "Example:\n  chancery crds | kubectl apply --server-side -f -")]
     Crds,
+    /// Print a JSON Schema of Chancery's own kinds, for editors
+    #[command(after_help = "Example:\n  chancery schema > chancery.schema.json")]
+    Schema,
     /// Print a shell's completion script
     #[command(after_help = "Example:\n  source <(chancery completions bash)")]
     Completions {
@@ -48,6 +57,9 @@ pub fn run() -> ExitCode {
         Command::Bootstrap(bootstrap) => bootstrap.run(),
         Command::Check(check) => check.run(),
         Command::Translate(translate) => translate.run(),
+        Command::Status(status) => block_on(status.run()),
+        Command::Wait(wait) => block_on(wait.run()),
+        Command::Schema => output::Data::Json.print(&schema::json_schema()),
         Command::Crds => crds(),
         Command::Completions { shell } => completions(shell),
     };
@@ -55,6 +67,10 @@ pub fn run() -> ExitCode {
         Some(WrongCall(message)) => fail(message, ExitCode::from(2)),
         None => fail(&format!("{error:#}"), ExitCode::FAILURE),
     })
+}
+
+fn block_on(command: impl Future<Output = Result<ExitCode>>) -> Result<ExitCode> {
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(command)
 }
 
 fn fail(message: &str, code: ExitCode) -> ExitCode {

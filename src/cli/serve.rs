@@ -8,7 +8,7 @@ use futures::future::OptionFuture;
 use tokio::{
     net::TcpListener,
     signal::unix::{SignalKind, signal},
-    sync::{oneshot, watch},
+    sync::oneshot,
 };
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::{Layer, filter::Targets, layer::SubscriberExt, util::SubscriberInitExt};
@@ -22,7 +22,7 @@ use crate::{
     ads::{self, Nodes},
     debug,
     engine::Engine,
-    files::View,
+    files::Handle,
 };
 
 /// How long the xDS streams get to end after a signal.
@@ -76,8 +76,8 @@ pub struct Serve {
 pub struct Started {
     pub engine: Engine,
     pub options: ads::Options,
-    pub files: Option<watch::Receiver<View>>,
     pub cluster: Option<Running>,
+    pub files: Option<Handle>,
 }
 
 impl Serve {

@@ -1,8 +1,10 @@
 //! Read-only views of a running server, as JSON over HTTP. None shows a secret.
 
+mod metrics;
 mod objects;
 mod probes;
 mod resources;
+mod rollout;
 
 use std::sync::Arc;
 
@@ -16,24 +18,36 @@ use axum::{
 pub use objects::Objects;
 pub use probes::Probes;
 pub use resources::{Filter, dump};
+use rollout::Proxy;
 use serde::Serialize;
 use serde_json::json;
-use tokio::sync::watch;
 
-use crate::{ads::Nodes, engine::Engine, files::View, snapshot::Snapshot};
+use crate::{
+    ads::Nodes,
+    api::{Kind, Name},
+    engine::Engine,
+    files::Handle,
+    snapshot::Snapshot,
+};
 
 /// All that there is to see.
 #[derive(Clone)]
 pub struct Server {
     pub engine: Engine,
     pub nodes: Arc<Nodes>,
-    pub files: Option<watch::Receiver<View>>,
+    pub files: Option<Handle>,
 }
 
 impl Server {
     pub fn router(self) -> Router {
-        let routes =
-            ["/debug/snapshots", "/debug/snapshots/NS/NAME", "/debug/nodes", "/debug/nodes/ID", "/debug/objects"];
+        let routes = [
+            "/debug/snapshots",
+            "/debug/snapshots/NS/NAME",
+            "/debug/nodes",
+            "/debug/nodes/ID",
+            "/debug/objects",
+            "/debug/objects/KIND/NS/NAME",
+        ];
         Router::new()
             .route("/", get(async move || pretty(&json!({"routes": routes}))))
             .route("/debug/snapshots", get(snapshots))
@@ -41,6 +55,7 @@ impl Server {
             .route("/debug/nodes", get(nodes))
             .route("/debug/nodes/{*id}", get(node))
             .route("/debug/objects", get(objects))
+            .route("/debug/objects/{kind}/{namespace}/{name}", get(object))
             .fallback(async || refuse(StatusCode::NOT_FOUND, "no such route; / lists them"))
             .with_state(self)
     }
@@ -69,12 +84,14 @@ async fn snapshot(
 }
 
 async fn nodes(State(server): State<Server>) -> Response {
-    pretty(&json!({"nodes": server.nodes.list()}))
+    let snapshot = server.snapshot();
+    let nodes: Vec<_> = server.nodes.list().into_iter().map(|node| Proxy::new(node, &snapshot)).collect();
+    pretty(&json!({"nodes": nodes}))
 }
 
 async fn node(State(server): State<Server>, Path(id): Path<String>) -> Response {
     match server.nodes.get(&id) {
-        Some(node) => pretty(&node),
+        Some(node) => pretty(&Proxy::new(node, &server.snapshot())),
         None => refuse(StatusCode::NOT_FOUND, &format!("no proxy with the id {id} is connected")),
     }
 }
@@ -82,10 +99,28 @@ async fn node(State(server): State<Server>, Path(id): Path<String>) -> Response 
 async fn objects(State(server): State<Server>) -> Response {
     aside(move || {
         let reports = server.engine.reports.iter().map(|entry| (entry.key().clone(), entry.value().clone())).collect();
-        let files = server.files.map(|files| files.borrow().clone());
+        let files = server.files.map(|files| files.view());
         pretty(&Objects::new(&reports, files.as_ref()))
     })
     .await
+}
+
+async fn object(
+    State(server): State<Server>,
+    Path((kind, namespace, name)): Path<(String, String, String)>,
+) -> Response {
+    let Some(kind) = Kind::spelt(&kind) else {
+        return refuse(StatusCode::NOT_FOUND, &format!("Chancery reads no kind {kind}"));
+    };
+    let key = kind.key(&Name::new(namespace, name));
+    if let Some(files) = &server.files {
+        files.flush().await;
+    }
+    server.engine.flush().await;
+    let report = server.engine.reports.get(&key).map(|report| report.clone());
+    // A report is recorded a moment before its snapshot is published.
+    server.engine.flush().await;
+    aside(move || pretty(&rollout::of(&key, report.as_deref(), &server))).await
 }
 
 /// Makes a large answer without holding up the xDS streams.

@@ -19,7 +19,7 @@ pub struct Objects<'a> {
 }
 
 #[derive(Serialize)]
-struct Entry<'a> {
+pub struct Entry<'a> {
     kind: &'static str,
     #[serde(skip_serializing_if = "str::is_empty")]
     namespace: &'a str,
@@ -58,7 +58,7 @@ impl<'a> Objects<'a> {
 }
 
 impl<'a> Entry<'a> {
-    fn new(key: &'a Key, report: &'a Report, definition: Option<&Definition>) -> Self {
+    pub fn new(key: &'a Key, report: &'a Report, definition: Option<&Definition>) -> Self {
         let diagnostic = |problem: &Problem| Diagnostic {
             object: Some(key.to_string()),
             problem: problem.clone(),

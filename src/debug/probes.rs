@@ -2,16 +2,26 @@
 
 use std::sync::{Arc, OnceLock};
 
-use axum::{Router, extract::State, http::StatusCode, routing::get};
+use axum::{
+    Router,
+    extract::State,
+    http::{StatusCode, header},
+    response::{IntoResponse, Response},
+    routing::get,
+};
 
-use super::Server;
+use super::{Server, aside, metrics};
 
 #[derive(Clone, Default)]
 pub struct Probes(Arc<OnceLock<Server>>);
 
 impl Probes {
     pub fn router(&self) -> Router {
-        Router::new().route("/healthz", get(async || "ok\n")).route("/readyz", get(ready)).with_state(self.clone())
+        Router::new()
+            .route("/healthz", get(async || "ok\n"))
+            .route("/readyz", get(ready))
+            .route("/metrics", get(metrics))
+            .with_state(self.clone())
     }
 
     pub fn attach(&self, server: Server) {
@@ -25,4 +35,9 @@ async fn ready(State(probes): State<Probes>) -> (StatusCode, &'static str) {
         true => (StatusCode::OK, "ok\n"),
         false => (StatusCode::SERVICE_UNAVAILABLE, "the configuration is not read yet\n"),
     }
+}
+
+async fn metrics(State(probes): State<Probes>) -> Response {
+    let content_type = [(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")];
+    aside(move || (content_type, metrics::render(probes.0.get())).into_response()).await
 }

@@ -18,4 +18,4 @@ mod yaml;
 pub use diagnostic::Diagnostic;
 pub use set::{Definition, View};
 pub use source::Files;
-pub use watch::Watcher;
+pub use watch::{Handle, Watcher};

@@ -7,7 +7,7 @@ use std::{
     collections::{HashMap, HashSet},
     mem,
     path::{Path, PathBuf},
-    sync::mpsc::{self, RecvTimeoutError},
+    sync::mpsc,
     time::{Duration, Instant},
 };
 
@@ -15,6 +15,7 @@ use notify::{
     Config, Event, EventKind, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher as _,
     event::{AccessKind, ModifyKind},
 };
+use tokio::sync::{oneshot, watch};
 
 use super::{Diagnostic, Files, View, tree::is_manifest};
 use crate::api::Change;
@@ -24,16 +25,45 @@ const MAX_DELAY: Duration = Duration::from_secs(1);
 /// How long a writer may keep a file open without writing. Not every change is followed by a close.
 const MAX_PAUSE: Duration = Duration::from_secs(60);
 
-/// Yields the first load at once, and then each reload when it is due.
+/// Gives the first load at once, and then each reload when it is due.
 pub struct Watcher {
     files: Files,
     notifier: RecommendedWatcher,
-    events: mpsc::Receiver<notify::Result<Event>>,
+    messages: mpsc::Receiver<Message>,
+    sender: mpsc::Sender<Message>,
+    views: watch::Sender<View>,
     watched: HashSet<PathBuf>,
     unwatchable: Vec<Diagnostic>,
     pending: Option<Pending>,
     /// The files that are open for writing, each with the time of its last write.
     writing: HashMap<PathBuf, Instant>,
+    /// Requests for which it is not known yet whether they must wait for a reload.
+    flushes: Vec<oneshot::Sender<()>>,
+}
+
+enum Message {
+    Event(notify::Result<Event>),
+    Flush(oneshot::Sender<()>),
+}
+
+/// Looks at a [`Watcher`] from other threads.
+#[derive(Clone)]
+pub struct Handle {
+    views: watch::Receiver<View>,
+    sender: mpsc::Sender<Message>,
+}
+
+impl Handle {
+    pub fn view(&self) -> View {
+        self.views.borrow().clone()
+    }
+
+    /// Returns once every [`Reload`] of what was saved so far has been dropped.
+    pub async fn flush(&self) {
+        let (done, flushed) = oneshot::channel();
+        self.sender.send(Message::Flush(done)).ok();
+        flushed.await.ok();
+    }
 }
 
 /// What happened since the last reload.
@@ -45,32 +75,76 @@ struct Pending {
     written: HashSet<PathBuf>,
     /// Whether anything may have changed.
     lost_track: bool,
+    /// The flushes that wait for this reload.
+    flushes: Vec<oneshot::Sender<()>>,
 }
 
 impl Watcher {
     pub fn new(paths: &[PathBuf], controller_name: &str) -> notify::Result<Self> {
-        let (sender, events) = mpsc::channel();
+        let (sender, messages) = mpsc::channel();
+        let events = sender.clone();
         let config = Config::default().with_event_kinds(EventKindMask::CORE | EventKindMask::ACCESS_CLOSE);
         let mut watcher = Self {
             files: Files::new(paths, controller_name),
-            notifier: RecommendedWatcher::new(sender, config)?,
-            events,
+            notifier: RecommendedWatcher::new(move |event| drop(events.send(Message::Event(event))), config)?,
+            messages,
+            sender,
+            views: watch::Sender::default(),
             watched: HashSet::new(),
             unwatchable: Vec::new(),
             pending: None,
             writing: HashMap::new(),
+            flushes: Vec::new(),
         };
         watcher.pending().lost_track = true;
         Ok(watcher)
     }
 
+    /// Blocks until there is something new to tell.
+    pub fn reload(&mut self) -> Reload {
+        loop {
+            let pending = self.wait();
+            let everything = pending.lost_track || !self.files.read_some(&pending.changed);
+            if everything {
+                self.read_all();
+            }
+            if self.is_torn(|path| everything || pending.changed.contains(path)) {
+                self.pending().flushes.extend(pending.flushes);
+                continue;
+            }
+            let (changes, view) = self.files.commit(self.unwatchable.clone());
+            self.views.send_replace(view.clone());
+            return Reload { changes, view, _flushes: pending.flushes };
+        }
+    }
+
+    pub fn handle(&self) -> Handle {
+        Handle { views: self.views.subscribe(), sender: self.sender.clone() }
+    }
+
     fn pending(&mut self) -> &mut Pending {
         let now = Instant::now();
-        let (changed, written) = Default::default();
+        let (changed, written, lost_track, flushes) = Default::default();
         let pending =
-            self.pending.get_or_insert(Pending { first: now, last: now, changed, written, lost_track: false });
+            self.pending.get_or_insert(Pending { first: now, last: now, changed, written, lost_track, flushes });
         pending.last = now;
         pending
+    }
+
+    fn receive(&mut self, message: Message) {
+        match message {
+            Message::Event(event) => self.note(event),
+            Message::Flush(done) => self.flushes.push(done),
+        }
+    }
+
+    /// Takes note of all that has happened on disk until now.
+    fn catch_up(&mut self) {
+        // Before it adds a watch, the notifier passes on all that the kernel has queued.
+        self.notifier.watch(Path::new("/"), RecursiveMode::NonRecursive).ok();
+        while let Ok(message) = self.messages.try_recv() {
+            self.receive(message);
+        }
     }
 
     fn note(&mut self, event: notify::Result<Event>) {
@@ -101,21 +175,28 @@ impl Watcher {
     }
 
     /// Waits until a reload is due, and returns what it must cover.
-    fn wait(&mut self) -> Option<Pending> {
+    fn wait(&mut self) -> Pending {
         loop {
+            while !self.flushes.is_empty() {
+                let flushes = mem::take(&mut self.flushes);
+                self.catch_up();
+                if let Some(pending) = &mut self.pending {
+                    pending.flushes.extend(flushes);
+                }
+            }
             let now = Instant::now();
             self.writing.retain(|path, written| now < *written + MAX_PAUSE && path.exists());
-            let event = match self.pending.as_ref().map(|pending| (pending.last + QUIET).min(pending.first + MAX_DELAY))
-            {
-                None => self.events.recv().map_err(RecvTimeoutError::from),
-                Some(_) if !self.writing.is_empty() => self.events.recv_timeout(MAX_DELAY),
-                Some(due) if due <= now || self.watched.is_empty() => return self.pending.take(),
-                Some(due) => self.events.recv_timeout(due - now),
+            let is_ripe = |pending: &mut Pending| pending.due() <= now || self.watched.is_empty();
+            if let Some(pending) = self.pending.take_if(|pending| self.writing.is_empty() && is_ripe(pending)) {
+                return pending;
+            }
+            let patience = match &self.pending {
+                None => Duration::MAX,
+                Some(_) if !self.writing.is_empty() => MAX_DELAY,
+                Some(pending) => pending.due() - now,
             };
-            match event {
-                Ok(event) => self.note(event),
-                Err(RecvTimeoutError::Timeout) => {}
-                Err(RecvTimeoutError::Disconnected) => return None,
+            if let Ok(message) = self.messages.recv_timeout(patience) {
+                self.receive(message);
             }
         }
     }
@@ -146,11 +227,7 @@ impl Watcher {
 
     /// Whether what was just read may be half of a write, or partly from before a swap and partly from after it.
     fn is_torn(&mut self, was_read: impl Fn(&Path) -> bool) -> bool {
-        // Before it adds a watch, the notifier passes on all that the kernel has queued.
-        self.notifier.watch(Path::new("/"), RecursiveMode::NonRecursive).ok();
-        while let Ok(event) = self.events.try_recv() {
-            self.note(event);
-        }
+        self.catch_up();
         self.pending.as_ref().is_some_and(|since| {
             since.written.iter().any(|path| was_read(path))
                 || since.changed.iter().any(|path| self.files.tree.leads_through(path))
@@ -158,19 +235,16 @@ impl Watcher {
     }
 }
 
-impl Iterator for Watcher {
-    type Item = (Vec<Change>, View);
-
-    fn next(&mut self) -> Option<Self::Item> {
-        loop {
-            let pending = self.wait()?;
-            let everything = pending.lost_track || !self.files.read_some(&pending.changed);
-            if everything {
-                self.read_all();
-            }
-            if !self.is_torn(|path| everything || pending.changed.contains(path)) {
-                return Some(self.files.commit(self.unwatchable.clone()));
-            }
-        }
+impl Pending {
+    fn due(&self) -> Instant {
+        (self.last + QUIET).min(self.first + MAX_DELAY)
     }
+}
+
+/// The outcome of reading the files. Flushes that waited for it are released when it is dropped.
+pub struct Reload {
+    /// Empty if the view is refused.
+    pub changes: Vec<Change>,
+    pub view: View,
+    _flushes: Vec<oneshot::Sender<()>>,
 }
