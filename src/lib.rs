@@ -9,6 +9,7 @@ mod debug;
 mod engine;
 mod envoy;
 mod files;
+mod memo;
 mod model;
 mod resolve;
 mod snapshot;

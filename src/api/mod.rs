@@ -23,7 +23,7 @@ mod workload;
 
 pub use crd::crds;
 pub use kind::{CHANCERY_GROUP, GATEWAY_GROUP, Key, Kind, Name};
-pub use object::{Age, Change, Manifest, Object};
+pub use object::{Age, Change, Manifest, Object, Spec};
 pub use status::*;
 pub use units::{Duration, Quantity};
 pub use workload::{Port, ProxyState, Transport, Unready, Workload};

@@ -1,6 +1,6 @@
 //! An object of any kind, read from JSON, and the changes that sources send.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{cmp::Ordering, collections::BTreeMap, sync::Arc};
 
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
@@ -44,10 +44,35 @@ pub struct Manifest<S> {
 }
 
 /// Orders rivals as Gateway API does: the oldest first, then by name.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Age {
     pub created: Option<Timestamp>,
     pub name: Name,
+}
+
+impl Ord for Age {
+    fn cmp(&self, other: &Self) -> Ordering {
+        fn printed(name: &Name) -> impl Iterator<Item = u8> {
+            name.namespace.bytes().chain([b'/']).chain(name.name.bytes())
+        }
+        self.created.cmp(&other.created).then_with(|| {
+            if self.name.namespace == other.name.namespace {
+                return self.name.name.cmp(&other.name.name);
+            }
+            printed(&self.name).cmp(printed(&other.name))
+        })
+    }
+}
+
+impl PartialOrd for Age {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+/// The content of one variant of [`Object`].
+pub trait Spec: Sized {
+    fn of(object: &Object) -> Option<&Arc<Manifest<Self>>>;
 }
 
 macro_rules! objects {
@@ -65,7 +90,21 @@ macro_rules! objects {
             pub fn key(&self) -> &Key {
                 match self { $(Self::$variant(manifest) => &manifest.key),* }
             }
+
+            pub fn generation(&self) -> Option<i64> {
+                match self { $(Self::$variant(manifest) => manifest.generation),* }
+            }
+
+            pub fn unreadable(&self) -> Option<&str> {
+                match self { $(Self::$variant(manifest) => manifest.unreadable.as_deref()),* }
+            }
         }
+
+        $(impl Spec for $spec {
+            fn of(object: &Object) -> Option<&Arc<Manifest<Self>>> {
+                if let Object::$variant(manifest) = object { Some(manifest) } else { None }
+            }
+        })*
     };
 }
 

@@ -136,6 +136,19 @@ impl Problem {
         Self { severity: Severity::Error, reason, pointer: pointer.into(), message, remedy, missing: false }
     }
 
+    /// A value that the schema admits, and we cannot use.
+    pub fn invalid(pointer: &str, message: impl Into<Box<str>>, remedy: impl Into<Box<str>>) -> Self {
+        Self::new("UnsupportedValue", pointer, message, remedy)
+    }
+
+    pub fn unimplemented(pointer: &str, what: &str) -> Self {
+        Self::invalid(pointer, format!("Chancery does not implement {what}"), "remove it")
+    }
+
+    pub fn unreadable(why: &str) -> Self {
+        Self::invalid("", format!("the object cannot be read: {why}"), "correct it, or upgrade Chancery")
+    }
+
     pub fn missing(self) -> Self {
         Self { missing: true, ..self }
     }
@@ -144,7 +157,13 @@ impl Problem {
         Self { severity: Severity::Warning, ..self }
     }
 
+    /// Gives it the reason that its field calls for. A missing grant has the same reason everywhere.
     pub fn because(self, reason: &'static str) -> Self {
-        Self { reason, ..self }
+        if self.reason == "RefNotPermitted" { self } else { Self { reason, ..self } }
+    }
+
+    /// Whether it is the concern of a `ResolvedRefs` condition.
+    pub fn is_reference(&self) -> bool {
+        self.reason != "UnsupportedValue"
     }
 }

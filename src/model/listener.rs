@@ -63,7 +63,7 @@ pub struct ClientValidation {
 }
 
 /// Served over SDS, so that its rotation changes nothing that refers to it.
-#[derive(PartialEq)]
+#[derive(PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Secret {
     pub name: Arc<str>,
     pub content: SecretContent,
@@ -71,7 +71,7 @@ pub struct Secret {
 }
 
 /// All in PEM.
-#[derive(PartialEq)]
+#[derive(PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum SecretContent {
     Certificate { chain: String, key: String },
     Authorities(Arc<str>),

@@ -15,13 +15,13 @@ pub struct Route {
 }
 
 /// How a request came in.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Entry {
     pub https: bool,
     pub port: u16,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub struct Match {
     pub path: PathMatch,
     pub method: Option<Box<str>>,
@@ -30,7 +30,7 @@ pub struct Match {
     pub query: Vec<(Box<str>, TextMatch)>,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub enum PathMatch {
     Exact(Box<str>),
     /// Whole segments. It has no trailing slash, and so is empty for every path.
@@ -39,7 +39,7 @@ pub enum PathMatch {
     Regex(Box<str>),
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub enum TextMatch {
     Exact(Box<str>),
     /// RE2, over the whole value.

@@ -1,5 +1,31 @@
 //! Gateway API's semantics: attachment, precedence, references, policies and status.
+//!
+//! Each stage is a plain function of the tables before it. None can fail: a fault is a `Problem` in its result.
 
+mod attachment;
+mod backend;
+mod cluster;
+mod filters;
+mod gateway;
+mod hosts;
+mod listener;
+mod matches;
+mod pem;
+mod placement;
+mod policy;
+mod port;
+mod reference;
+mod regex;
+mod rules;
 mod settings;
+mod status;
+mod store;
+mod text;
+mod tls;
+mod workload;
 
+pub use cluster::{assignment, cluster};
+pub use hosts::{Site, TableHost, TableId, routes_of, standing_hosts};
+pub use policy::Shared;
 pub use settings::{Settings, Tenants};
+pub use store::Resolver;

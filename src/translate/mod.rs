@@ -1,15 +1,27 @@
 //! The stages in order: changes in, a snapshot and reports out.
 
-use std::sync::Arc;
+mod encode;
+#[cfg(test)]
+mod tests;
 
+use std::{collections::BTreeMap, rc::Rc, sync::Arc};
+
+use self::encode::Encoded;
 pub use crate::resolve::{Settings, Tenants};
 use crate::{
     api::{Change, Key, Name, Report, Workload},
+    memo::{Graph, Memo, Source},
+    resolve::Resolver,
     snapshot::Snapshot,
 };
 
 pub struct Translator {
+    graph: Rc<Graph>,
+    resolver: Resolver,
+    encoded: Encoded,
     snapshot: Snapshot,
+    reports: BTreeMap<Key, Option<Arc<Report>>>,
+    workloads: BTreeMap<Name, Option<Arc<Workload>>>,
 }
 
 /// What differs since it was last taken. `None` means that there is no longer any.
@@ -20,13 +32,29 @@ pub struct Update {
 }
 
 impl Translator {
-    pub fn new(_settings: Settings) -> Self {
-        Self { snapshot: Snapshot::default() }
+    pub fn new(settings: Settings) -> Self {
+        let graph = Rc::default();
+        Self {
+            resolver: Resolver::new(&graph, settings),
+            encoded: Encoded::new(&graph),
+            graph,
+            snapshot: Snapshot::default(),
+            reports: BTreeMap::new(),
+            workloads: BTreeMap::new(),
+        }
     }
 
     /// Translates a batch, and returns the Secrets and ConfigMaps that were looked for in vain.
-    pub fn apply(&mut self, _changes: Vec<Change>) -> Vec<Key> {
-        Vec::new()
+    pub fn apply(&mut self, changes: Vec<Change>) -> Vec<Key> {
+        let missed = self.resolver.apply(changes);
+        self.encoded.update(&self.resolver);
+        self.encoded.publish(&self.resolver, &mut self.snapshot);
+        self.resolver.reports.changes(|key, _, report| drop(self.reports.insert(key.clone(), report.cloned())));
+        self.resolver.workloads.changes(|key, _, own| drop(self.workloads.insert(key.name.clone(), own.cloned())));
+        self.resolver.end_batch();
+        self.encoded.end_batch();
+        self.graph.end_batch();
+        missed
     }
 
     pub fn snapshot(&self) -> &Snapshot {
@@ -34,16 +62,16 @@ impl Translator {
     }
 
     pub fn take_update(&mut self) -> Update {
-        Update::default()
+        Update { reports: std::mem::take(&mut self.reports).into_iter().collect() }
     }
 
     /// The workloads that differ since they were last taken. `None` means that the Gateway is gone, or not ours.
     pub fn take_workloads(&mut self) -> Vec<(Name, Option<Arc<Workload>>)> {
-        Vec::new()
+        std::mem::take(&mut self.workloads).into_iter().collect()
     }
 
     /// Whether any result depends on this Secret or ConfigMap.
-    pub fn uses(&self, _key: &Key) -> bool {
-        false
+    pub fn uses(&self, key: &Key) -> bool {
+        self.resolver.uses(key)
     }
 }

@@ -1,0 +1,118 @@
+//! What the rows of other tables say, gathered into sorted groups.
+
+use std::{
+    cell::RefCell,
+    collections::{BTreeMap, btree_map::Entry},
+    hash::Hash,
+    rc::Rc,
+};
+
+use super::{Graph, Memo, Node, Source, Table};
+
+/// Holds entries of a group `G`, a key `K` within it and a value `V`. Several rows may give the same entry, and it
+/// stays while any does. As a [`Source`], it has one row for each group that is not empty.
+pub struct Index<G, K = (), V = ()> {
+    node: Node,
+    entries: RefCell<BTreeMap<Position<G, K>, Counted<V>>>,
+    sizes: Table<G, usize>,
+}
+
+/// No entry's key is `None`: that marks where its group starts.
+type Position<G, K> = (G, Option<K>);
+
+struct Counted<V> {
+    value: V,
+    rows: u32,
+}
+
+impl<G: Clone + Ord + Hash, K: Clone + Ord, V: Clone + PartialEq> Index<G, K, V> {
+    /// Follows this batch's changes in one source. `entries` must read nothing but its arguments.
+    pub fn update<S: Source>(&self, source: &S, entries: impl Fn(&S::Key, &S::Row) -> Vec<(G, K, V)>) {
+        // Additions come first, so that an entry which stays is never seen to change.
+        source.changes(|key, _, new| new.into_iter().flat_map(|row| entries(key, row)).for_each(|new| self.add(new)));
+        source.changes(|key, old, _| old.into_iter().flat_map(|row| entries(key, row)).for_each(|old| self.drop(old)));
+    }
+
+    pub fn keys(&self, group: &G) -> Vec<K> {
+        self.collect(group, |key, _| key.clone())
+    }
+
+    /// In the order of their keys.
+    pub fn values(&self, group: &G) -> Vec<V> {
+        self.collect(group, |_, value| value.clone())
+    }
+
+    pub fn len(&self, group: &G) -> usize {
+        self.sizes.get(group).unwrap_or(0)
+    }
+
+    fn collect<T>(&self, group: &G, pick: impl Fn(&K, &V) -> T) -> Vec<T> {
+        self.node.read(group);
+        let entries = self.entries.borrow();
+        let members = entries.range((group.clone(), None)..).take_while(|((own, _), _)| own == group);
+        members.filter_map(|((_, key), counted)| Some(pick(key.as_ref()?, &counted.value))).collect()
+    }
+
+    fn add(&self, (group, key, value): (G, K, V)) {
+        match self.entries.borrow_mut().entry((group, Some(key))) {
+            Entry::Vacant(entry) => {
+                self.resize(&entry.key().0, 1);
+                entry.insert(Counted { value, rows: 1 });
+            }
+            Entry::Occupied(mut entry) => {
+                if entry.get().value != value {
+                    self.node.changed(&entry.key().0);
+                }
+                entry.insert(Counted { value, rows: entry.get().rows + 1 });
+            }
+        }
+    }
+
+    fn drop(&self, (group, key, _): (G, K, V)) {
+        if let Entry::Occupied(mut entry) = self.entries.borrow_mut().entry((group, Some(key))) {
+            entry.get_mut().rows -= 1;
+            if entry.get().rows == 0 {
+                self.resize(&entry.key().0, -1);
+                entry.remove();
+            }
+        }
+    }
+
+    fn resize(&self, group: &G, by: isize) {
+        let size = self.sizes.row(group).unwrap_or(0).saturating_add_signed(by);
+        self.sizes.set(group, (size > 0).then_some(size));
+        self.node.changed(group);
+    }
+}
+
+impl<G: Eq + Hash, K, V> Source for Index<G, K, V> {
+    type Key = G;
+    type Row = ();
+
+    fn changes(&self, mut visit: impl FnMut(&G, Option<&()>, Option<&()>)) {
+        self.sizes.changes(|group, old, new| {
+            if old.is_some() != new.is_some() {
+                visit(group, old.and(Some(&())), new.and(Some(&())));
+            }
+        });
+    }
+
+    fn row(&self, group: &G) -> Option<()> {
+        self.sizes.row(group).and(Some(()))
+    }
+}
+
+impl<G, K, V> Memo for Index<G, K, V> {
+    fn new(graph: &Rc<Graph>) -> Self {
+        Self { node: Node::new(graph), entries: RefCell::default(), sizes: Table::new(graph) }
+    }
+
+    fn end_batch(&self) {
+        self.sizes.end_batch();
+    }
+
+    #[cfg(test)]
+    fn is_empty(&self) -> bool {
+        self.entries.borrow().is_empty() && self.sizes.is_empty()
+    }
+}

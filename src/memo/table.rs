@@ -1,0 +1,75 @@
+//! Values by key, and what they were before this batch.
+
+use std::{cell::RefCell, collections::HashMap, hash::Hash, rc::Rc};
+
+use super::{Fact, Graph, Memo, Node, Source};
+
+/// Reading clones a value, so values are small or shared.
+pub struct Table<K, V> {
+    pub(super) node: Node,
+    rows: RefCell<HashMap<K, V>>,
+    before: RefCell<HashMap<K, Option<V>>>,
+}
+
+impl<K: Clone + Eq + Hash, V: Clone + PartialEq> Table<K, V> {
+    pub fn get(&self, key: &K) -> Option<V> {
+        self.node.read(key);
+        self.row(key)
+    }
+
+    /// Setting what is already there is no change.
+    pub fn set(&self, key: &K, value: Option<V>) {
+        let mut rows = self.rows.borrow_mut();
+        if rows.get(key) == value.as_ref() {
+            return;
+        }
+        let old = match value {
+            Some(value) => rows.insert(key.clone(), value),
+            None => rows.remove(key),
+        };
+        self.before.borrow_mut().entry(key.clone()).or_insert_with(|| {
+            self.node.changed(key);
+            old
+        });
+    }
+
+    /// Makes these the only rows.
+    pub fn replace(&self, rows: HashMap<K, V>) {
+        let gone: Vec<K> = self.rows.borrow().keys().filter(|key| !rows.contains_key(key)).cloned().collect();
+        gone.iter().for_each(|key| self.set(key, None));
+        rows.into_iter().for_each(|(key, value)| self.set(&key, Some(value)));
+    }
+
+    pub fn fact(&self, key: &K) -> Fact {
+        self.node.fact(key)
+    }
+}
+
+impl<K: Eq + Hash, V: Clone> Source for Table<K, V> {
+    type Key = K;
+    type Row = V;
+
+    fn changes(&self, mut visit: impl FnMut(&K, Option<&V>, Option<&V>)) {
+        let rows = self.rows.borrow();
+        self.before.borrow().iter().for_each(|(key, old)| visit(key, old.as_ref(), rows.get(key)));
+    }
+
+    fn row(&self, key: &K) -> Option<V> {
+        self.rows.borrow().get(key).cloned()
+    }
+}
+
+impl<K, V> Memo for Table<K, V> {
+    fn new(graph: &Rc<Graph>) -> Self {
+        Self { node: Node::new(graph), rows: RefCell::default(), before: RefCell::default() }
+    }
+
+    fn end_batch(&self) {
+        self.before.take();
+    }
+
+    #[cfg(test)]
+    fn is_empty(&self) -> bool {
+        self.rows.borrow().is_empty()
+    }
+}

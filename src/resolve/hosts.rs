@@ -1,0 +1,137 @@
+//! Virtual hosts: which routes a request's hostname meets, and in what order.
+//!
+//! Envoy picks one virtual host and never falls back. So each holds its own routes and then those of every wider
+//! hostname on the same listener.
+
+use std::{
+    cmp::Reverse,
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
+
+use super::{
+    Resolver,
+    listener::{Listener, Protocol},
+    matches::Precedence,
+    placement::Placed,
+    status::Note,
+};
+use crate::{
+    api::{Age, Key, Kind, Name, Port, Transport},
+    model::{Entry, Hostname},
+};
+
+/// One domain of one listener.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Site {
+    pub gateway: Name,
+    pub entry: Entry,
+    pub listener: Hostname,
+    pub domain: Hostname,
+}
+
+/// The least wins.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Rank {
+    pub hostname: Reverse<usize>,
+    /// GRPCRoutes sort first.
+    pub kind: Kind,
+    pub precedence: Reverse<Precedence>,
+    pub age: Age,
+    /// The rule's position, and the match's.
+    pub rule: (u16, u16),
+}
+
+/// Plaintext listeners on one port share a route table. Each HTTPS listener has its own.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct TableId {
+    pub gateway: Name,
+    port: u16,
+    server_name: Option<Hostname>,
+}
+
+/// What a route table has for a hostname that no route names.
+#[derive(Clone, Copy)]
+pub enum TableHost {
+    Empty,
+    /// It belongs to another listener than the one that the connection was made to.
+    Misdirected,
+}
+
+impl Rank {
+    pub fn route(&self) -> Key {
+        self.kind.key(&self.age.name)
+    }
+}
+
+impl Site {
+    pub fn table(&self) -> TableId {
+        let server_name = self.entry.https.then(|| self.listener.clone());
+        TableId { gateway: self.gateway.clone(), port: self.entry.port, server_name }
+    }
+}
+
+impl TableId {
+    pub(super) fn of(gateway: &Name, listener: &Listener) -> Option<Self> {
+        let server_name = (listener.protocol == Some(Protocol::Https)).then(|| listener.hostname.clone());
+        listener.is_http().then(|| Self { gateway: gateway.clone(), port: listener.port.number, server_name })
+    }
+
+    pub fn name(&self) -> Arc<str> {
+        match &self.server_name {
+            None => format!("http/{}", self.port).into(),
+            Some(server_name) => format!("https/{}/{server_name}", self.port).into(),
+        }
+    }
+}
+
+/// In order. None if a more specific listener has the site's domain.
+pub fn routes_of(db: &Resolver, site: &Site) -> Option<Vec<Arc<Placed>>> {
+    if is_taken(db, &site.gateway, site.entry.port, &site.listener, &site.domain) {
+        return None;
+    }
+    let domains = site.domain.widening().take_while(|domain| site.listener.covers(domain));
+    let mut routes: Vec<Arc<Placed>> =
+        domains.flat_map(|domain| db.sites.values(&Site { domain, ..site.clone() })).collect();
+    // A route may have several of these hostnames. Its position among its own requests names a match.
+    let mut seen = HashSet::new();
+    routes.retain(|placed| seen.insert((placed.spot.rank.kind, placed.spot.rank.age.name.clone(), placed.slot)));
+    Some(routes)
+}
+
+/// Whether a more specific listener on the port has this name.
+pub(super) fn is_taken(db: &Resolver, gateway: &Name, port: u16, listener: &Hostname, name: &Hostname) -> bool {
+    name.widening()
+        .take_while(|wider| wider != listener)
+        .any(|wider| db.claims.len(&(gateway.clone(), port, wider)) > 0)
+}
+
+/// The hostnames of the table's port, and `*`. Each needs a virtual host, lest a wider one take its requests.
+pub fn standing_hosts(db: &Resolver, table: &TableId) -> Vec<(Hostname, TableHost)> {
+    let port = Port { number: table.port, transport: Transport::Tcp };
+    let of_listeners = db.ports.keys(&(table.gateway.clone(), port)).into_iter().map(|hostname| {
+        let is_foreign = table.server_name.as_ref().is_some_and(|own| *own != hostname);
+        (hostname, if is_foreign { TableHost::Misdirected } else { TableHost::Empty })
+    });
+    let mut hosts: Vec<(Hostname, TableHost)> = of_listeners.collect();
+    if !hosts.iter().any(|(hostname, _)| hostname.is_any()) {
+        hosts.push((Hostname::new(None), TableHost::Empty));
+    }
+    hosts
+}
+
+/// Rules that an identical match of an equally old route shadows. Files rarely have timestamps, so names decide there,
+/// which may be a surprise.
+pub(super) fn ties(db: &Resolver, site: &Site) -> Option<Vec<(Key, Note)>> {
+    if db.in_cluster() {
+        return None;
+    }
+    let (ranks, routes) = (db.sites.keys(site), db.sites.values(site));
+    let mut winners = HashMap::new();
+    let ties = ranks.iter().zip(&routes).filter_map(|(rank, placed)| {
+        let winner: &Rank = winners.entry((rank.hostname, rank.kind, &placed.route.matcher)).or_insert(rank);
+        let is_tie = winner.age.created == rank.age.created && winner.age.name != rank.age.name;
+        is_tie.then(|| (rank.route(), Note::Shadowed { rule: rank.rule.0, by: winner.route() }))
+    });
+    Some(ties.collect::<Vec<_>>()).filter(|ties| !ties.is_empty())
+}

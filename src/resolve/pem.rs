@@ -1,0 +1,91 @@
+//! The certificates in a Secret or ConfigMap, read once and checked for all that Envoy would refuse.
+//!
+//! They are written out again, so that nothing else in an entry, such as a key beside its certificate, travels on.
+
+use std::sync::Arc;
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use rustls::{
+    Error,
+    pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
+    sign::CertifiedKey,
+};
+use x509_parser::{parse_x509_certificate, public_key::PublicKey};
+
+use crate::{
+    api::{Manifest, core::Data},
+    model::{Secret, SecretContent},
+};
+
+/// Each error completes a sentence that starts with the object's name.
+#[derive(PartialEq)]
+pub struct Contents {
+    pub certificate: Result<Arc<Secret>, &'static str>,
+    pub authorities: Result<Arc<str>, &'static str>,
+}
+
+pub const NO_CERTIFICATE: &str = "lacks tls.crt or tls.key";
+pub const NO_AUTHORITIES: &str = "lacks ca.crt";
+
+pub fn contents(data: &Manifest<Data>) -> Option<Contents> {
+    let entry = |name| data.spec.0.get(name).map(|bytes| bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes));
+    let (pair, authorities) = (entry("tls.crt").zip(entry("tls.key")), entry("ca.crt"));
+    let secret = |content| {
+        let (name, origins) = (format!("secret/{}", data.name()).into(), vec![data.key.to_string().into()]);
+        Arc::new(Secret { name, content, origins })
+    };
+    let bundle = |pem| Some(write_certificates(&read_certificates(pem)?).into());
+    (pair.is_some() || authorities.is_some()).then(|| Contents {
+        certificate: pair.ok_or(NO_CERTIFICATE).and_then(|(chain, key)| key_pair(chain, key)).map(secret),
+        authorities: authorities.ok_or(NO_AUTHORITIES).and_then(|pem| bundle(pem).ok_or("has no valid PEM in ca.crt")),
+    })
+}
+
+fn key_pair(chain: &[u8], key: &[u8]) -> Result<SecretContent, &'static str> {
+    const MALFORMED: &str = "has no valid PEM in tls.crt";
+    let chain = read_certificates(chain).ok_or(MALFORMED)?;
+    let key = PrivateKeyDer::from_pem_slice(key).map_err(|_| "has no unencrypted private key in tls.key")?;
+    let (_, leaf) = parse_x509_certificate(&chain[0]).map_err(|_| MALFORMED)?;
+    let parsed = leaf.public_key().parsed();
+    let public = match &parsed {
+        Ok(PublicKey::RSA(rsa)) if rsa.key_size() >= 2048 => rsa.modulus,
+        Ok(PublicKey::EC(point)) if matches!(point.data().len(), 65 | 97 | 133) => point.data(),
+        _ => return Err("has a key that Envoy refuses: neither RSA of 2048 bits or more, nor P-256, P-384 or P-521"),
+    };
+    let matches =
+        match CertifiedKey::from_der(chain.clone(), key.clone_key(), &rustls::crypto::ring::default_provider()) {
+            Ok(_) => true,
+            Err(Error::InconsistentKeys(_)) => false,
+            // Envoy takes more than ring: P-521, RSA past 4096 bits, and EC keys that leave their public half out.
+            Err(_) => {
+                let private = key.secret_der();
+                let is_bare =
+                    matches!(parsed, Ok(PublicKey::EC(_))) && (32..public.len() + 32).contains(&private.len());
+                is_bare || private.windows(public.len()).any(|bytes| bytes == public)
+            }
+        };
+    if !matches {
+        return Err("has a tls.key that does not match its tls.crt");
+    }
+    let label = match key {
+        PrivateKeyDer::Pkcs1(_) => "RSA PRIVATE KEY",
+        PrivateKeyDer::Sec1(_) => "EC PRIVATE KEY",
+        _ => "PRIVATE KEY",
+    };
+    Ok(SecretContent::Certificate { chain: write_certificates(&chain), key: write(label, key.secret_der()) })
+}
+
+/// Never empty.
+fn read_certificates(pem: &[u8]) -> Option<Vec<CertificateDer<'static>>> {
+    let all: Vec<CertificateDer> = CertificateDer::pem_slice_iter(pem).collect::<Result<_, _>>().ok()?;
+    (!all.is_empty() && all.iter().all(|der| parse_x509_certificate(der).is_ok())).then_some(all)
+}
+
+fn write_certificates(certificates: &[CertificateDer]) -> String {
+    certificates.iter().map(|der| write("CERTIFICATE", der)).collect()
+}
+
+fn write(label: &str, der: &[u8]) -> String {
+    let lines: Vec<String> = der.chunks(48).map(|line| BASE64_STANDARD.encode(line)).collect();
+    format!("-----BEGIN {label}-----\n{}\n-----END {label}-----\n", lines.join("\n"))
+}

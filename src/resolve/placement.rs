@@ -1,0 +1,164 @@
+//! A route on the listeners that it attaches to, with the policies in force on each.
+
+use std::{cmp::Reverse, sync::Arc};
+
+use super::{
+    Resolver,
+    attachment::Attachments,
+    hosts::{Rank, Site},
+    listener::{Listener, Protocol},
+    policy,
+    rules::{Rule, Rules},
+    status::Note,
+};
+use crate::{
+    api::{Key, Name, Port},
+    model::{self, Action, BackendPort, Entry, Hostname, Upstream},
+};
+
+#[derive(PartialEq)]
+pub struct Placement {
+    pub requests: Vec<Arc<Placed>>,
+    streams: Vec<Arc<Stream>>,
+    hostnames: Vec<Hostname>,
+    /// The listeners whose `attachedRoutes` it adds to, by parent and name.
+    pub(super) counted_by: Vec<(Key, Arc<str>)>,
+    pub(super) extension_refs: Vec<(Key, Name)>,
+    pub(super) notes: Vec<(Key, Note)>,
+}
+
+/// One match of one rule, on one listener.
+#[derive(PartialEq)]
+pub struct Placed {
+    pub route: model::Route,
+    /// The position among its route's requests.
+    pub slot: usize,
+    pub spot: Spot,
+}
+
+/// A TLSRoute, TCPRoute or UDPRoute on one listener.
+#[derive(PartialEq)]
+pub struct Stream {
+    pub backends: Vec<(u32, Option<Upstream>)>,
+    pub spot: Spot,
+}
+
+#[derive(PartialEq)]
+pub struct Spot {
+    gateway: Name,
+    port: Port,
+    listener: Hostname,
+    /// As it would be for a route without hostnames.
+    pub rank: Rank,
+}
+
+pub fn place(db: &Resolver, key: &Key, rules: &Rules) -> Option<Placement> {
+    let attachments = db.attachments.get(key).filter(|attachments| !attachments.listeners.is_empty())?;
+    let Attachments { age, hostnames, listeners, .. } = &*attachments;
+    let (mut requests, mut streams, mut notes, mut extension_refs) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    for (gateway, listener) in listeners.iter().filter(|(_, listener)| listener.is_served()) {
+        notes.extend(rules.backends.iter().map(|backend| (backend.clone(), Note::UsedBy(gateway.clone()))));
+        let spot = |precedence, rule| Spot {
+            gateway: gateway.clone(),
+            port: listener.port,
+            listener: listener.hostname.clone(),
+            rank: Rank {
+                hostname: Reverse(0),
+                kind: key.kind,
+                precedence: Reverse(precedence),
+                age: age.clone(),
+                rule,
+            },
+        };
+        if !listener.is_http() && rules.accepted {
+            streams.push(Arc::new(Stream { backends: stream(db, listener, rules), spot: spot([0; 5], (0, 0)) }));
+        }
+        let entry = Entry { https: listener.protocol == Some(Protocol::Https), port: listener.port.number };
+        for rule in &rules.requests {
+            extension_refs.extend(rule.auth_policies.iter().map(|policy| (policy.clone(), gateway.clone())));
+            let (policies, is_closed) = policy::on_rule(db, gateway, listener, key, rule, &mut notes);
+            let (policies, model) = (Arc::new(policies), if is_closed { closed(rule) } else { rule.model.clone() });
+            for (index, (matcher, precedence)) in rule.matches.iter().enumerate() {
+                let (matcher, rule_model, policies) = (matcher.clone(), model.clone(), policies.clone());
+                let route = model::Route { matcher, rule: rule_model, policies, listener: entry };
+                let spot = spot(*precedence, (rule.index as u16, index as u16));
+                requests.push(Arc::new(Placed { route, slot: requests.len(), spot }));
+            }
+        }
+    }
+    notes.sort();
+    notes.dedup();
+    notes.shrink_to_fit();
+    let counted_by = if rules.accepted { &listeners[..] } else { &[] };
+    let counted_by = counted_by.iter().map(|(_, listener)| (listener.owner.clone(), listener.name.clone())).collect();
+    Some(Placement { requests, streams, hostnames: hostnames.clone(), counted_by, extension_refs, notes })
+}
+
+fn closed(Rule { model, .. }: &Rule) -> Arc<model::Rule> {
+    let (name, origin, action) =
+        (model.name.clone(), model.origin.clone(), Action::Fail("authentication is misconfigured"));
+    Arc::new(model::Rule { name, grpc: model.grpc, action, filters: None, origin })
+}
+
+fn stream(db: &Resolver, listener: &Listener, rules: &Rules) -> Vec<(u32, Option<Upstream>)> {
+    if policy::closes_streams(db, listener) {
+        return Vec::new();
+    }
+    let backends = rules.streams.iter().map(|(weight, destination)| (*weight, destination.as_ref()));
+    match listener.protocol {
+        Some(Protocol::Udp) => {
+            let backends: Arc<[(u32, Option<BackendPort>)]> =
+                backends.map(|(weight, own)| (weight, own.map(|own| own.backend.clone()))).collect();
+            let is_usable = backends.iter().any(|(_, backend)| backend.is_some());
+            vec![(1, is_usable.then_some(Upstream::Udp { port: listener.port.number, backends }))]
+        }
+        Some(Protocol::TlsTerminate) => {
+            backends.map(|(weight, own)| (weight, own.and_then(|own| own.secured(db, model::Protocol::Tcp)))).collect()
+        }
+        _ => backends.map(|(weight, own)| (weight, own.map(|own| own.plain()))).collect(),
+    }
+}
+
+type ServerName = ((Name, Port), (Hostname, Hostname, Rank), Arc<Stream>);
+
+impl Placement {
+    pub(super) fn sites(&self) -> Vec<(Site, Rank, Arc<Placed>)> {
+        let mut sites = Vec::new();
+        for placed in &self.requests {
+            let Spot { gateway, listener, .. } = &placed.spot;
+            for (domain, rank) in self.domains(&placed.spot) {
+                let site =
+                    Site { gateway: gateway.clone(), entry: placed.route.listener, listener: listener.clone(), domain };
+                sites.push((site, rank, placed.clone()));
+            }
+        }
+        sites
+    }
+
+    /// By port, and then by the listener's hostname and the server name.
+    pub(super) fn server_names(&self) -> Vec<ServerName> {
+        let mut names = Vec::new();
+        for stream in &self.streams {
+            let Spot { gateway, port, listener, .. } = &stream.spot;
+            for (name, rank) in self.domains(&stream.spot) {
+                names.push(((gateway.clone(), *port), (listener.clone(), name, rank), stream.clone()));
+            }
+        }
+        names
+    }
+
+    pub(super) fn upstreams(&self) -> impl Iterator<Item = (Name, Upstream)> {
+        let on_gateway = |placed: &Placed| -> Vec<(Name, Upstream)> {
+            placed.route.upstreams().map(|upstream| (placed.spot.gateway.clone(), upstream.clone())).collect()
+        };
+        self.requests.iter().flat_map(move |placed| on_gateway(placed))
+    }
+
+    /// The names that the route has on a listener, each ranked by the hostname that is written on the route.
+    fn domains(&self, spot: &Spot) -> impl Iterator<Item = (Hostname, Rank)> {
+        self.hostnames.iter().filter_map(|written| {
+            let rank = Rank { hostname: Reverse(written.specificity()), ..spot.rank.clone() };
+            Some((written.intersect(&spot.listener)?.clone(), rank))
+        })
+    }
+}

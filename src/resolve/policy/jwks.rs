@@ -1,0 +1,171 @@
+//! A JWT provider's keys. Envoy refuses a set without a usable key, and with it every other provider's.
+
+use base64::{
+    Engine,
+    alphabet::URL_SAFE,
+    engine::{DecodePaddingMode, GeneralPurpose, general_purpose::NO_PAD},
+};
+use http::Uri;
+use ring::{agreement, rand::SystemRandom};
+use serde_json::{Map, Value, json};
+
+use super::Policy;
+use crate::{
+    api::{
+        Kind, Problem,
+        auth::{DataRef, Jwks, RemoteJwks},
+        core::Data,
+    },
+    model::{Authorities, Duration, Hostname, Keys, Upstream},
+    resolve::{
+        Resolver,
+        backend::check_host,
+        reference::{fetch, permit},
+        text, tls,
+    },
+};
+
+const BASE64: GeneralPurpose = GeneralPurpose::new(
+    &URL_SAFE,
+    NO_PAD.with_decode_padding_mode(DecodePaddingMode::Indifferent).with_decode_allow_trailing_bits(true),
+);
+
+/// The keys and, if another object holds them, which entry of which: that stays the same when they are rotated.
+pub fn keys(db: &Resolver, policy: &mut Policy, jwks: &Jwks, at: &str) -> Result<(Keys, Option<String>), Problem> {
+    let stored = |kind: Kind, reference: &DataRef, field: &str| {
+        let key = kind.key(&policy.key.name.refer(reference.namespace.as_deref(), &reference.name));
+        let (entry, at) = (reference.key.as_deref().unwrap_or("jwks.json"), format!("{at}/{field}"));
+        permit(db, &policy.key, &key, &at)?;
+        let data = fetch::<Data>(db, &key, &at)?;
+        let json = data.spec.0.get(entry).ok_or_else(|| {
+            Problem::new("NotFound", &at, format!("{key} has no entry {entry}"), "add it, or name another in key")
+        })?;
+        Ok((local(json, &at)?, Some(format!("{key} {entry}"))))
+    };
+    match jwks {
+        Jwks { inline: Some(json), .. } => Ok((local(json.as_bytes(), &format!("{at}/inline"))?, None)),
+        Jwks { config_map_ref: Some(reference), .. } => stored(Kind::ConfigMap, reference, "configMapRef"),
+        Jwks { secret_ref: Some(reference), .. } => stored(Kind::Secret, reference, "secretRef"),
+        Jwks { remote: Some(own), .. } => Ok((remote(db, policy, own, &format!("{at}/remote"))?, None)),
+        _ => Err(Problem::invalid(at, "there are no keys", "give inline, configMapRef, secretRef or remote")),
+    }
+}
+
+fn local(json: &[u8], at: &str) -> Result<Keys, Problem> {
+    let refuse = |message: String| {
+        Problem::invalid(
+            at,
+            message,
+            "give a JSON Web Key, or a set of them, of the type RSA, EC, OKP (Ed25519) or oct",
+        )
+    };
+    let json = json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json);
+    let set: Value = serde_json::from_slice(json).map_err(|error| refuse(format!("the keys are not JSON: {error}")))?;
+    let all = set["keys"].as_array().map_or(std::slice::from_ref(&set), Vec::as_slice);
+    let usable: Vec<Map<String, Value>> = all.iter().filter_map(usable).collect();
+    if usable.is_empty() {
+        return Err(refuse("there is no key that can verify a signature".into()));
+    }
+    Ok(Keys::Local(json!({"keys": usable}).to_string()))
+}
+
+/// All of the key that verifying takes. A private half that was pasted along stays behind.
+fn usable(key: &Value) -> Option<Map<String, Value>> {
+    let text = |field: &str| key[field].as_str();
+    let bytes = |field: &str| BASE64.decode(text(field)?).ok().filter(|bytes| !bytes.is_empty());
+    let is_for = |algorithms: &[&str]| text("alg").is_none_or(|own| algorithms.contains(&own));
+    let (is_sound, material): (bool, &[&str]) = match (text("kty")?, text("crv")) {
+        ("RSA", _) => {
+            let (modulus, exponent) = (bytes("n")?, bytes("e")?);
+            let (modulus, exponent) = (without_zeros(&modulus), without_zeros(&exponent));
+            let is_sound = (128..=2048).contains(&modulus.len())
+                && modulus.last()? % 2 == 1
+                && matches!(exponent, [3] | [1, 0, 1]);
+            (is_sound && is_for(&["RS256", "RS384", "RS512", "PS256", "PS384", "PS512"]), &["n", "e"])
+        }
+        ("EC", Some(curve)) => {
+            let (algorithm, size, checker) = match curve {
+                "P-256" => ("ES256", 32, Some(&agreement::ECDH_P256)),
+                "P-384" => ("ES384", 48, Some(&agreement::ECDH_P384)),
+                "P-521" => ("ES512", 66, None),
+                _ => return None,
+            };
+            let padded = |field| {
+                let bytes = bytes(field)?;
+                let digits = without_zeros(&bytes);
+                Some([&vec![0; usize::checked_sub(size, digits.len())?], digits].concat())
+            };
+            let point = [vec![4], padded("x")?, padded("y")?].concat();
+            (is_for(&[algorithm]) && checker.is_none_or(|curve| is_on(curve, &point)), &["x", "y"])
+        }
+        ("OKP", Some("Ed25519")) => (is_for(&["EdDSA"]) && bytes("x")?.len() == 32, &["x"]),
+        ("oct", _) => (is_for(&["HS256", "HS384", "HS512"]), &["k"]),
+        _ => return None,
+    };
+    let labels =
+        ["kty", "kid", "alg", "crv"].into_iter().filter_map(|field| Some(Some((field.into(), text(field)?.into()))));
+    let material = material.iter().map(|field| Some(((*field).into(), BASE64.encode(bytes(field)?).into())));
+    labels.chain(material).collect::<Option<_>>().filter(|_| is_sound)
+}
+
+fn without_zeros(number: &[u8]) -> &[u8] {
+    &number[number.iter().take_while(|byte| **byte == 0).count()..]
+}
+
+/// Agreeing on a key with a point is ring's only way to have it checked.
+fn is_on(curve: &'static agreement::Algorithm, point: &[u8]) -> bool {
+    let own = agreement::EphemeralPrivateKey::generate(curve, &SystemRandom::new());
+    own.and_then(|own| agreement::agree_ephemeral(own, &agreement::UnparsedPublicKey::new(curve, point), |_| ()))
+        .is_ok()
+}
+
+fn remote(db: &Resolver, policy: &mut Policy, remote: &RemoteJwks, at: &str) -> Result<Keys, Problem> {
+    let refuse = |message: &str, remedy: &str| Problem::invalid(&format!("{at}/uri"), message, remedy);
+    let malformed =
+        || refuse("this is no plain URL", "write it like https://idp.example.com/jwks.json, without a password");
+    let uri = remote.uri.parse::<Uri>().ok().filter(|_| text::is_visible(&remote.uri)).ok_or_else(malformed)?;
+    let authority = uri.authority().filter(|authority| !authority.as_str().contains('@')).ok_or_else(malformed)?;
+    let https = uri.scheme_str() == Some("https");
+    let port = match &authority.as_str()[authority.host().len()..] {
+        "" if https => 443,
+        "" => 80,
+        _ => authority.port_u16().filter(|port| *port > 0).ok_or_else(malformed)?,
+    };
+    let cache = remote.cache_duration.unwrap_or(Duration::seconds(300));
+    text::at_least(cache, 1000, &format!("{at}/cacheDuration"))?;
+    let authorities_at = format!("{at}/caCertificateRefs");
+    if !remote.ca_certificate_refs.is_empty() && (!https || remote.backend_ref.is_some()) {
+        let message = "these verify only an https URI without a backendRef";
+        return Err(Problem::invalid(&authorities_at, message, "remove them; a BackendTLSPolicy verifies a backend"));
+    }
+    let upstream = if let Some(reference) = &remote.backend_ref {
+        let upstream = policy.service(db, reference, false, at)?;
+        if https && matches!(upstream, Upstream::Backend { tls: false, .. }) {
+            return Err(refuse("the URI is https, but its backend has no BackendTLSPolicy", "add one").missing());
+        }
+        upstream
+    } else {
+        let host = authority.host().trim_matches(['[', ']']).to_ascii_lowercase();
+        check_host(db, &host, &format!("{at}/uri"))?;
+        if let Some(tenants) = &db.settings.tenants {
+            let allows = |allowed: &String| Hostname::new(Some(allowed)).covers(&Hostname::new(Some(&host)));
+            if !https {
+                return Err(refuse(
+                    "in a cluster, keys come over HTTPS or from a Service",
+                    "use https, or add a backendRef",
+                ));
+            } else if !tenants.jwks_hosts.is_empty() && !tenants.jwks_hosts.iter().any(allows) {
+                let remedy = format!("use {}", tenants.jwks_hosts.join(" or "));
+                return Err(refuse("Chancery's operator does not allow keys from this host", &remedy));
+            }
+        }
+        let (pem, problems) = tls::authorities(db, &policy.key, &remote.ca_certificate_refs, &authorities_at);
+        problems.into_iter().next().map_or(Ok(()), Err)?;
+        Upstream::Remote {
+            host: host.into(),
+            port,
+            tls: https.then(|| pem.map_or(Authorities::System, Authorities::Pem)),
+        }
+    };
+    Ok(Keys::Remote { uri: uri.to_string(), upstream, cache })
+}

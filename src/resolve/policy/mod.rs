@@ -1,0 +1,205 @@
+//! Policies of every kind, in one shape: targets, and top-level fields that each compete on their own.
+//!
+//! An invalid field is left out and the others apply, except where leaving it out would be unsafe: a broken AuthPolicy
+//! closes its targets, and a broken BackendTLSPolicy makes its backend unusable.
+
+mod auth;
+mod backend;
+mod jwks;
+mod listener;
+mod precedence;
+mod reach;
+mod target;
+mod traffic;
+
+use std::sync::Arc;
+
+pub use backend::{backend_settings, backend_tls};
+pub use listener::PortPolicies;
+pub use precedence::{Attached, attachments, rival};
+pub use reach::{Reach, Shared, gateways_of, reach};
+pub use target::Target;
+
+use super::{Resolver, listener::Listener, rules::Rule, status::Note};
+use crate::{
+    api::{
+        Age, Key, Kind, Manifest, Name, Object, Problem, Transport,
+        reference::{BackendRef, TargetRef},
+    },
+    model::{self, Policies, Upstream},
+};
+
+#[derive(PartialEq)]
+pub struct Policy {
+    pub key: Key,
+    pub age: Age,
+    pub targets: Vec<Target>,
+    /// The valid ones, by name.
+    pub fields: Vec<(&'static str, Setting)>,
+    /// The names of the fields that narrower policies cannot replace.
+    pub locks: Vec<&'static str>,
+    pub problems: Vec<Problem>,
+    /// It has problems, and none of it applies.
+    pub broken: bool,
+    /// The Services and Backends that its fields name.
+    pub backends: Vec<Key>,
+}
+
+#[derive(Clone, PartialEq)]
+pub enum Setting {
+    /// None where it is disabled.
+    Jwt(Option<Arc<model::Jwt>>),
+    ApiKey(Arc<model::ApiKey>),
+    External(Arc<model::External>),
+    Authorization(Arc<model::Authorization>),
+
+    RateLimits(Vec<Arc<model::RateLimit>>),
+    Bandwidth(model::Bandwidth),
+    MaxRequestBytes(model::Quantity),
+    Retry(model::Retry),
+    Timeouts(model::Timeouts),
+    GrpcWeb(Box<model::Cors>),
+
+    HealthCheck(Box<model::HealthCheck>),
+    OutlierDetection(model::OutlierDetection),
+    LoadBalancer(model::LoadBalancer),
+    CircuitBreaker(model::CircuitBreaker),
+    Connection(model::Connection),
+    /// None where the policy is broken.
+    BackendTls(Option<model::ClientTls>),
+
+    AccessLog(model::AccessLog),
+    Tls(model::TlsSettings),
+    ClientAddress {
+        proxy_protocol: bool,
+        trusted: model::TrustedProxies,
+    },
+    Path(model::PathHandling),
+    ListenerTimeouts(model::ListenerTimeouts),
+    Tracing {
+        collector: Upstream,
+        sampling_percent: f64,
+        service_name: Option<String>,
+    },
+}
+
+pub fn for_backends(db: &Resolver, object: &Object) -> Option<Policy> {
+    match object {
+        Object::BackendPolicy(own) => Some(backend::resolve(db, own)),
+        Object::BackendTlsPolicy(own) => Some(backend::resolve_tls(db, own)),
+        _ => None,
+    }
+}
+
+pub fn for_traffic(db: &Resolver, object: &Object) -> Option<Policy> {
+    match object {
+        Object::AuthPolicy(own) => Some(auth::resolve(db, own)),
+        Object::TrafficPolicy(own) => Some(traffic::resolve(db, own)),
+        Object::ListenerPolicy(own) => Some(listener::resolve(db, own)),
+        _ => None,
+    }
+}
+
+impl Policy {
+    fn new<S>(db: &Resolver, manifest: &Manifest<S>, references: &[TargetRef]) -> Self {
+        let problems = Vec::from_iter(manifest.unreadable.as_deref().map(Problem::unreadable));
+        Self {
+            key: manifest.key.clone(),
+            age: manifest.age(),
+            targets: target::targets(db, &manifest.key, references),
+            fields: Vec::new(),
+            locks: Vec::new(),
+            broken: !problems.is_empty(),
+            problems,
+            backends: Vec::new(),
+        }
+    }
+
+    /// Resolves a field if it is written. `resolve` also gets the field's pointer.
+    fn field<T>(
+        &mut self,
+        name: &'static str,
+        written: &Option<T>,
+        resolve: impl FnOnce(&mut Self, &T, &str) -> Result<Setting, Problem>,
+    ) {
+        match written.as_ref().map(|written| resolve(self, written, &format!("/spec/{name}"))) {
+            Some(Ok(setting)) => self.fields.push((name, setting)),
+            Some(Err(problem)) => self.problems.push(problem),
+            None => return,
+        }
+        self.broken = self.fields.is_empty();
+    }
+
+    /// A field that cannot be invalid.
+    fn plain<T: Clone>(&mut self, name: &'static str, written: &Option<T>, setting: fn(T) -> Setting) {
+        self.field(name, written, |_, written, _| Ok(setting(written.clone())));
+    }
+
+    /// A service that proxies call on this policy's behalf.
+    fn service(&mut self, db: &Resolver, reference: &BackendRef, grpc: bool, at: &str) -> Result<Upstream, Problem> {
+        let at = format!("{at}/backendRef");
+        let destination = super::backend::destination(db, &self.key, reference, Transport::Tcp, &at)?;
+        let key = &destination.backend.key;
+        self.backends.push(key.clone());
+        destination.for_requests(db, grpc).ok_or_else(|| {
+            Problem::invalid(&at, format!("the BackendTLSPolicy of {key} is broken"), "see that policy's status")
+        })
+    }
+}
+
+/// What is in force on a rule, and whether a broken AuthPolicy closes it.
+pub fn on_rule(
+    db: &Resolver,
+    gateway: &Name,
+    listener: &Listener,
+    route: &Key,
+    rule: &Rule,
+    notes: &mut Vec<(Key, Note)>,
+) -> (Policies, bool) {
+    let ranks = |kind| {
+        let mut ranks = precedence::on_listeners(db, kind, gateway, &[listener]);
+        ranks.extend(precedence::on_object(db, kind, route, rule.section.as_deref().as_slice()));
+        ranks
+    };
+    let mut auth = ranks(Kind::AuthPolicy);
+    let named = rule.auth_policies.iter().filter_map(|key| db.policies.get(key));
+    auth.push(named.map(|policy| Attached { closes: policy.broken, policy, section: None }).collect());
+    let is_closed = auth.iter().flatten().any(|attached| attached.closes);
+
+    let mut policies = Policies::default();
+    for ranks in [if is_closed { Vec::new() } else { auth }, ranks(Kind::TrafficPolicy)] {
+        let decision = precedence::decide(&ranks);
+        notes.extend(decision.overruled.iter().map(|(policy, field, by)| {
+            (policy.key.clone(), Note::Overruled { gateway: gateway.clone(), field, by: by.key.clone() })
+        }));
+        decision.origins(&mut policies.origins);
+        decision.settings().for_each(|setting| apply(setting.clone(), &mut policies));
+    }
+    let (own, inherited) = (rule.timeouts, &mut policies.timeouts);
+    inherited.request = own.request.or(inherited.request);
+    inherited.backend_request = own.backend_request.or(inherited.backend_request);
+    policies.retry = rule.retry.as_deref().cloned().or(policies.retry).filter(|retry| retry.attempts > 0);
+    (policies, is_closed)
+}
+
+fn apply(setting: Setting, policies: &mut Policies) {
+    match setting {
+        Setting::Jwt(jwt) => policies.auth.jwt = jwt,
+        Setting::ApiKey(api_key) => policies.auth.api_key = Some(api_key),
+        Setting::External(external) => policies.auth.external = Some(external),
+        Setting::Authorization(authorization) => policies.auth.authorization.push(authorization),
+        Setting::RateLimits(limits) => policies.rate_limits.extend(limits),
+        Setting::Bandwidth(bandwidth) => policies.bandwidth = Some(bandwidth),
+        Setting::MaxRequestBytes(size) => policies.max_request_bytes = Some(size),
+        Setting::Retry(retry) => policies.retry = Some(retry),
+        Setting::Timeouts(timeouts) => policies.timeouts = timeouts,
+        Setting::GrpcWeb(cors) => policies.grpc_web = Some(cors),
+        _ => {}
+    }
+}
+
+/// Whether an AuthPolicy names this listener, whose bytes it cannot read and so lets none through.
+pub fn closes_streams(db: &Resolver, listener: &Listener) -> bool {
+    let attached = db.attached_policies.values(&(Kind::AuthPolicy, listener.owner.clone()));
+    attached.iter().any(|attached| attached.section.as_ref() == Some(&listener.name))
+}

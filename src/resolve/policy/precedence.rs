@@ -1,0 +1,118 @@
+//! Which policy decides each field: the most specific, then the oldest, unless a broader one is locked.
+
+use std::sync::Arc;
+
+use super::{Policy, Setting, Target, target::Fault};
+use crate::{
+    api::{Age, Key, Kind, Name},
+    model::Origins,
+    resolve::{Resolver, listener::Listener},
+};
+
+/// A policy on one of its targets.
+#[derive(Clone, PartialEq)]
+pub struct Attached {
+    pub policy: Arc<Policy>,
+    pub section: Option<Arc<str>>,
+    /// It is an AuthPolicy that cannot be applied here.
+    pub closes: bool,
+}
+
+/// Policies that are equally specific, the oldest first.
+pub type Rank = Vec<Attached>;
+
+/// Under a lock, these apply in addition to the locked policy's.
+const ADDITIVE: [&str; 2] = ["authorization", "localRateLimit"];
+
+type Entry = ((Kind, Key), (Age, Option<Arc<str>>), Attached);
+
+pub fn attachments(policy: &Arc<Policy>) -> Vec<Entry> {
+    let is_auth = policy.key.kind == Kind::AuthPolicy;
+    let attach = |target: &Target| {
+        let (section, closes) = match target.fault {
+            None => (target.section.clone(), is_auth && policy.broken),
+            Some((Fault::NoSuchSection, _)) if is_auth => (None, true),
+            Some((Fault::NotHttp, _)) if is_auth => (target.section.clone(), true),
+            Some(_) => return None,
+        };
+        let attached = Attached { policy: policy.clone(), section: section.clone(), closes };
+        Some(((policy.key.kind, target.key.clone()), (policy.age.clone(), section), attached))
+    };
+    let mut entries: Vec<Entry> = policy.targets.iter().filter_map(attach).collect();
+    // Of two entries in one place, an index keeps the later.
+    entries.sort_by_key(|(.., attached)| attached.closes);
+    entries
+}
+
+/// Those on the whole object, and those on any of these sections.
+pub fn on_object(db: &Resolver, kind: Kind, target: &Key, sections: &[&str]) -> [Rank; 2] {
+    let mut attached = db.attached_policies.values(&(kind, target.clone()));
+    attached.retain(|own| own.section.as_deref().is_none_or(|section| sections.contains(&section)));
+    let (whole, sections) = attached.into_iter().partition(|own| own.section.is_none());
+    [whole, sections]
+}
+
+/// The ranks above listeners of one parent, the broadest first.
+pub fn on_listeners(db: &Resolver, kind: Kind, gateway: &Name, listeners: &[&Listener]) -> Vec<Rank> {
+    let Some(Listener { owner, .. }) = listeners.first() else { return Vec::new() };
+    let names: Vec<&str> = listeners.iter().map(|listener| &*listener.name).collect();
+    let inherited = (owner.kind == Kind::ListenerSet).then(|| on_object(db, kind, &Kind::Gateway.key(gateway), &[]));
+    inherited.into_iter().flatten().chain(on_object(db, kind, owner, &names)).collect()
+}
+
+#[derive(Default)]
+pub struct Decision<'a> {
+    pub chosen: Vec<(&'a Arc<Policy>, &'static str, &'a Setting)>,
+    /// A policy, its field, and the locked policy that keeps that from applying.
+    pub overruled: Vec<(&'a Policy, &'static str, &'a Policy)>,
+}
+
+/// `ranks` has the broadest first.
+pub fn decide(ranks: &[Rank]) -> Decision<'_> {
+    let mut decision = Decision::default();
+    let mut broader: Vec<&Policy> = Vec::new();
+    for rank in ranks {
+        let mut taken = Vec::new();
+        for Attached { policy, .. } in rank {
+            for (field, setting) in &policy.fields {
+                if taken.contains(field) {
+                    continue;
+                }
+                taken.push(*field);
+                let lock = broader.iter().find(|other| other.locks.contains(field));
+                if let Some(lock) = lock.filter(|_| !ADDITIVE.contains(field)) {
+                    decision.overruled.extend((lock.key != policy.key).then_some((&**policy, *field, *lock)));
+                    continue;
+                }
+                decision
+                    .chosen
+                    .retain(|(other, own, _)| own != field || other.locks.contains(field) && other.key != policy.key);
+                decision.chosen.push((policy, *field, setting));
+            }
+        }
+        broader.extend(rank.iter().map(|attached| &*attached.policy));
+    }
+    decision
+}
+
+impl Decision<'_> {
+    pub fn settings(&self) -> impl Iterator<Item = &Setting> {
+        self.chosen.iter().map(|(.., setting)| *setting)
+    }
+
+    pub fn origins(&self, origins: &mut Origins) {
+        for (policy, ..) in &self.chosen {
+            let origin = policy.key.to_string().into();
+            if !origins.contains(&origin) {
+                origins.push(origin);
+            }
+        }
+    }
+}
+
+/// The policy of equal rank on this target that `policy` loses the field to.
+pub fn rival(db: &Resolver, policy: &Policy, target: &Target, field: &str) -> Option<Arc<Policy>> {
+    let attached = db.attached_policies.values(&(policy.key.kind, target.key.clone()));
+    let mut equals = attached.into_iter().filter(|other| other.section == target.section).map(|other| other.policy);
+    equals.find(|other| other.fields.iter().any(|(own, _)| *own == field)).filter(|winner| winner.key != policy.key)
+}

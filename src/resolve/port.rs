@@ -1,0 +1,95 @@
+//! One port of a Gateway, as the Envoy listener that serves all of its listeners.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use super::{
+    Resolver,
+    hosts::{TableId, is_taken},
+    listener::{Listener, Protocol},
+    placement::Stream,
+    policy::PortPolicies,
+    status::Note,
+};
+use crate::{
+    api::{Key, Name, Port},
+    model::{self, Chain, Handler, Hostname, Serves, TlsChain},
+};
+
+#[derive(PartialEq)]
+pub struct Served {
+    pub listener: model::Listener,
+    pub(super) notes: Vec<(Key, Note)>,
+}
+
+/// For each listener's hostname, the route that gets each of its server names.
+type Streams = BTreeMap<Hostname, BTreeMap<Hostname, Arc<Stream>>>;
+
+pub fn serve(db: &Resolver, gateway: &Name, port: Port) -> Option<Served> {
+    let listeners = db.ports.values(&(gateway.clone(), port));
+    let first = listeners.first()?;
+    let mut notes = Vec::new();
+    let streams = streams(db, gateway, port, &mut notes);
+    let mut policies = PortPolicies::new(db, gateway, &listeners);
+    let only_stream = streams.values().flat_map(BTreeMap::values).next();
+    let backends = only_stream.map(|stream| stream.backends.clone()).unwrap_or_default();
+    let serves = match first.protocol? {
+        Protocol::Udp => Serves::Udp(backends.into_iter().next().and_then(|(_, upstream)| upstream)),
+        Protocol::Http | Protocol::Tcp => {
+            let handler =
+                TableId::of(gateway, first).map_or(Handler::Tcp(backends), |table| Handler::Http(table.name()));
+            Serves::Plain(Box::new(Chain { handler, settings: policies.of_port(&listeners) }))
+        }
+        Protocol::Https | Protocol::TlsTerminate | Protocol::TlsPassthrough => {
+            let chains =
+                listeners.iter().flat_map(|listener| tls_chains(db, gateway, listener, &streams, &mut policies));
+            Serves::Tls(chains.collect())
+        }
+    };
+    let routes = streams.values().flat_map(BTreeMap::values).map(|stream| stream.spot.rank.route());
+    let objects = listeners.iter().map(|listener| listener.owner.clone()).chain(routes).chain(policies.used);
+    let mut origins: Vec<Arc<str>> = objects.map(|key| key.to_string().into()).collect();
+    origins.sort();
+    origins.dedup();
+    notes.extend(policies.notes);
+    let (address, proxy_protocol) = (db.settings.bind_address, policies.proxy_protocol);
+    Some(Served { listener: model::Listener { address, port, proxy_protocol, serves, origins }, notes })
+}
+
+fn streams(db: &Resolver, gateway: &Name, port: Port, notes: &mut Vec<(Key, Note)>) -> Streams {
+    let group = (gateway.clone(), port);
+    let mut streams = Streams::new();
+    for ((listener, name, rank), stream) in db.streams.keys(&group).into_iter().zip(db.streams.values(&group)) {
+        if !is_taken(db, gateway, port.number, &listener, &name) {
+            let winner = streams.entry(listener).or_default().entry(name).or_insert(stream).spot.rank.route();
+            notes.extend((winner != rank.route()).then(|| (rank.route(), Note::Shadowed { rule: 0, by: winner })));
+        }
+    }
+    streams
+}
+
+/// A listener always has a chain for its own hostname, if only one that closes, so that no wider listener gets it.
+fn tls_chains(
+    db: &Resolver,
+    gateway: &Name,
+    listener: &Listener,
+    streams: &Streams,
+    policies: &mut PortPolicies,
+) -> Vec<TlsChain> {
+    let secured = db.secured.get(&listener.owner);
+    let termination = secured.as_ref().and_then(|secured| secured.terminations.get(listener.index));
+    let mut handlers = BTreeMap::from([(listener.hostname.clone(), Handler::Tcp(Vec::new()))]);
+    if termination.is_some_and(|termination| !termination.broken) {
+        let routes = streams.get(&listener.hostname).into_iter().flatten();
+        handlers.extend(routes.map(|(name, stream)| (name.clone(), Handler::Tcp(stream.backends.clone()))));
+        handlers.extend(
+            TableId::of(gateway, listener).map(|table| (listener.hostname.clone(), Handler::Http(table.name()))),
+        );
+    }
+    let (terminate, settings) = (termination.and_then(|own| own.tls.clone()), policies.of_chain(listener));
+    let chain = |(server_name, handler)| TlsChain {
+        server_name,
+        terminate: terminate.clone(),
+        chain: Chain { handler, settings: settings.clone() },
+    };
+    handlers.into_iter().map(chain).collect()
+}

@@ -1,0 +1,184 @@
+//! What a route's rules do, whichever listeners they are on.
+//!
+//! A rule with an invalid match is dropped. Any other that cannot be served keeps its matches and fails its requests,
+//! so that they never reach a broader rule.
+
+use std::sync::Arc;
+
+use super::{
+    Resolver,
+    backend::{self, Destination},
+    filters::{Resolved, Scope, filters},
+    matches::{Precedence, matches},
+    reference::{follow, not_found},
+};
+use crate::{
+    api::{
+        Key, Kind, Manifest, Problem, Transport,
+        reference::{BackendRef, ObjectRef},
+        route::{self, Route},
+    },
+    model::{self, Action, Backend, Duration, Match, PathMatch, Retry, Target, Timeouts, Upstream},
+};
+
+#[derive(Default, PartialEq)]
+pub struct Rules {
+    /// Of an HTTPRoute or a GRPCRoute.
+    pub requests: Vec<Rule>,
+    /// Of any other route: backends by weight, which is above 0.
+    pub streams: Vec<(u32, Option<Destination>)>,
+    /// Every Service and Backend that a rule may use.
+    pub backends: Vec<Key>,
+    pub unresolved: Vec<Problem>,
+    /// By the rule's position.
+    pub invalid: Vec<(usize, Problem)>,
+    /// Whether it is readable and, if it has rules, any of them is valid.
+    pub accepted: bool,
+}
+
+#[derive(PartialEq)]
+pub struct Rule {
+    pub index: usize,
+    pub section: Option<Box<str>>,
+    pub matches: Vec<(Arc<Match>, Precedence)>,
+    pub model: Arc<model::Rule>,
+    pub auth_policies: Vec<Key>,
+    pub timeouts: Timeouts,
+    pub retry: Option<Box<Retry>>,
+}
+
+/// Collects what the references of one route lead to.
+pub struct Context<'a> {
+    db: &'a Resolver,
+    route: &'a Manifest<Route>,
+    rules: Rules,
+}
+
+pub fn rules(db: &Resolver, route: &Manifest<Route>) -> Rules {
+    if let Some(why) = &route.unreadable {
+        return Rules { invalid: vec![(0, Problem::unreadable(why))], ..Rules::default() };
+    }
+    let mut context = Context { db, route, rules: Rules::default() };
+    for (index, rule) in route.spec.rules.iter().enumerate() {
+        let at = format!("/spec/rules/{index}");
+        let outcome = match route.key.kind {
+            Kind::HttpRoute | Kind::GrpcRoute => context.add_requests(index, rule, &at),
+            _ => context.add_streams(rule, &at),
+        };
+        match outcome {
+            Ok(()) => {}
+            Err(problem) if problem.is_reference() => context.rules.unresolved.push(problem),
+            Err(problem) => context.rules.invalid.push((index, problem)),
+        }
+    }
+    let mut rules = context.rules;
+    rules.accepted = rules.invalid.len() < route.spec.rules.len().max(1);
+    rules.backends.sort();
+    rules.backends.dedup();
+    rules.backends.shrink_to_fit();
+    rules.requests.shrink_to_fit();
+    rules
+}
+
+impl Context<'_> {
+    fn add_requests(&mut self, index: usize, rule: &route::Rule, at: &str) -> Result<(), Problem> {
+        let key = &self.route.key;
+        let grpc = key.kind == Kind::GrpcRoute;
+        let matches = matches(rule, grpc, at)?;
+        let matches_prefix = matches.iter().all(|(matcher, _)| matches!(matcher.path, PathMatch::Prefix(_)));
+        let ((action, resolved), outcome) = match self.behaviour(rule, matches_prefix, at) {
+            Ok(behaviour) => (behaviour, Ok(())),
+            Err(problem) => ((Action::Fail("the route is misconfigured"), Resolved::default()), Err(problem)),
+        };
+        let section = rule.name.as_deref().map_or_else(|| index.to_string(), str::to_owned);
+        let model = model::Rule {
+            name: format!("{}/{}/{section}", key.kind.name().to_lowercase(), key.name).into(),
+            grpc,
+            action,
+            filters: Resolved::boxed(resolved.filters),
+            origin: key.to_string().into(),
+        };
+        let route::Timeouts { request, backend_request } = rule.timeouts;
+        let retry = rule.retry.as_ref().map(|retry| Retry {
+            attempts: retry.attempts.unwrap_or(1).try_into().unwrap_or(u32::MAX),
+            backoff: retry.backoff.filter(|backoff| *backoff > Duration::ZERO),
+            // Gateway API has a rule's retry cover disconnects, resets and timeouts too.
+            on_reset: true,
+            codes: retry.codes.clone(),
+            ..Retry::default()
+        });
+        self.rules.requests.push(Rule {
+            index,
+            section: rule.name.clone(),
+            matches,
+            model: Arc::new(model),
+            auth_policies: resolved.auth_policies,
+            timeouts: Timeouts { request, backend_request, idle: None },
+            retry: retry.map(Box::new),
+        });
+        outcome
+    }
+
+    fn behaviour(&mut self, rule: &route::Rule, matches_prefix: bool, at: &str) -> Result<(Action, Resolved), Problem> {
+        self.refuse_unimplemented(rule, at)?;
+        let mut resolved = filters(self, &rule.filters, Scope { on_backend: false, matches_prefix }, at)?;
+        if let Some(redirect) = resolved.redirect.take() {
+            return Ok((Action::Redirect(redirect), resolved));
+        }
+        let mut backends = Vec::with_capacity(rule.backend_refs.len());
+        for (index, reference) in rule.backend_refs.iter().enumerate() {
+            let at = format!("{at}/backendRefs/{index}");
+            let own = filters(self, &reference.filters, Scope { on_backend: true, matches_prefix }, &at)?;
+            let upstream = self.upstream(&reference.backend, &at).map(Target::Upstream);
+            let target = own.redirect.map(|redirect| Target::Redirect(Box::new(redirect))).or(upstream);
+            let (weight, filters) = (reference.weight.unwrap_or(1), Resolved::boxed(own.filters));
+            backends.extend((weight > 0).then(|| Backend {
+                weight,
+                target: target.unwrap_or(Target::Invalid),
+                filters,
+            }));
+        }
+        let usable = backends.iter().any(|backend| backend.target != Target::Invalid);
+        Ok((if usable { Action::Forward(backends) } else { Action::Fail("the route has no valid backend") }, resolved))
+    }
+
+    fn add_streams(&mut self, rule: &route::Rule, at: &str) -> Result<(), Problem> {
+        self.refuse_unimplemented(rule, at)?;
+        for (index, reference) in rule.backend_refs.iter().enumerate() {
+            let destination = self.destination(&reference.backend, &format!("{at}/backendRefs/{index}"));
+            let weight = reference.weight.unwrap_or(1);
+            self.rules.streams.extend((weight > 0).then_some((weight, destination)));
+        }
+        Ok(())
+    }
+
+    fn refuse_unimplemented(&self, rule: &route::Rule, at: &str) -> Result<(), Problem> {
+        if self.route.spec.use_default_gateways.as_deref().is_some_and(|scope| scope != "None") {
+            return Err(Problem::unimplemented("/spec/useDefaultGateways", "default Gateways"));
+        }
+        if rule.session_persistence.is_some() {
+            let remedy = "use a BackendPolicy whose loadBalancer is a ConsistentHash of a cookie or header";
+            let at = format!("{at}/sessionPersistence");
+            return Err(Problem::invalid(&at, "Chancery does not implement sessionPersistence", remedy));
+        }
+        Ok(())
+    }
+
+    fn destination(&mut self, reference: &BackendRef, at: &str) -> Option<Destination> {
+        let transport = if self.route.key.kind == Kind::UdpRoute { Transport::Udp } else { Transport::Tcp };
+        let found = backend::destination(self.db, &self.route.key, reference, transport, at);
+        let destination = found.map_err(|problem| self.rules.unresolved.push(problem)).ok()?;
+        self.rules.backends.push(destination.backend.key.clone());
+        Some(destination)
+    }
+
+    /// None if the backend is invalid, or its BackendTLSPolicy is.
+    pub fn upstream(&mut self, reference: &BackendRef, at: &str) -> Option<Upstream> {
+        self.destination(reference, at)?.for_requests(self.db, self.route.key.kind == Kind::GrpcRoute)
+    }
+
+    pub fn policy(&self, reference: &ObjectRef, kind: Kind, at: &str) -> Result<Key, Problem> {
+        let key = follow(self.db, &self.route.key, reference, &[kind], at)?;
+        self.db.objects.get(&key).ok_or_else(|| not_found(&key, at).because("BackendNotFound")).and(Ok(key))
+    }
+}

@@ -1,0 +1,109 @@
+//! Each object's conditions and problems. This is the last stage, and nothing reads it.
+
+mod class;
+mod gateway;
+mod policy;
+mod route;
+
+use std::borrow::Cow;
+
+use super::{Resolver, backend};
+use crate::api::{Condition, Key, Name, Object, Problem, Report, Status};
+
+/// What a stage found out about another object than the one it was working on.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Note {
+    /// This Gateway may send traffic to the backend.
+    UsedBy(Name),
+    /// The policy's field gives way to a lock, or to what its port has to share.
+    Overruled { gateway: Name, field: &'static str, by: Key },
+    /// The route's rule gets no traffic, for another route takes it all.
+    Shadowed { rule: u16, by: Key },
+}
+
+/// The API server's bound on a condition's message, in characters, is 32768.
+const MAX_MESSAGE: usize = 4096;
+
+pub fn report(db: &Resolver, object: &Object) -> Report {
+    let rejection = db.rejections.get(&object.key().to_string().into()).map(|reason| {
+        let remedy = "change what it names; proxies keep what they last accepted";
+        Problem::new("Rejected", "", format!("a proxy rejected its configuration: {reason}"), remedy)
+    });
+    let mut writer = Writer { generation: object.generation(), problems: Vec::new(), rejection };
+    let status = match object {
+        Object::GatewayClass(class) => class::status(db, class, &mut writer),
+        Object::Gateway(gateway) => gateway::gateway(db, gateway, &mut writer),
+        Object::ListenerSet(set) => gateway::listener_set(db, object, set, &mut writer),
+        Object::Route(route) => route::status(db, route, &mut writer),
+        Object::Backend(own) => {
+            let accepted = writer.check("Accepted", backend::check(db, own).err().as_ref());
+            Some(Status::Backend { conditions: [accepted].into_iter().chain(writer.rejected()).collect() })
+        }
+        _ => policy::status(db, object.key(), &mut writer),
+    };
+    if writer.problems.is_empty() {
+        writer.problems.extend(object.unreadable().map(Problem::unreadable));
+    }
+    writer.problems.extend(writer.rejection);
+    Report { status, problems: writer.problems }
+}
+
+/// Makes one object's conditions, and keeps each problem that they tell of once.
+struct Writer {
+    generation: Option<i64>,
+    problems: Vec<Problem>,
+    rejection: Option<Problem>,
+}
+
+impl Writer {
+    fn condition(
+        &self,
+        r#type: &'static str,
+        holds: bool,
+        reason: &'static str,
+        message: impl Into<Cow<'static, str>>,
+    ) -> Condition {
+        let mut message: Cow<str> = message.into();
+        if message.len() > MAX_MESSAGE {
+            message = format!("{}...", &message[..message.floor_char_boundary(MAX_MESSAGE)]).into();
+        }
+        Condition {
+            r#type,
+            status: if holds { "True" } else { "False" },
+            reason,
+            message,
+            observed_generation: self.generation,
+        }
+    }
+
+    /// True, with its own type as the reason, unless there are problems. The first gives the reason.
+    fn check<'a>(&mut self, r#type: &'static str, problems: impl IntoIterator<Item = &'a Problem>) -> Condition {
+        let problems: Vec<&Problem> = problems.into_iter().collect();
+        problems.iter().for_each(|problem| self.note(problem));
+        match problems.first() {
+            Some(first) => self.condition(r#type, false, first.reason, tell(problems)),
+            None => self.condition(r#type, true, r#type, ""),
+        }
+    }
+
+    fn note(&mut self, problem: &Problem) {
+        if !self.problems.contains(problem) {
+            self.problems.push(problem.clone());
+        }
+    }
+
+    fn rejected(&self) -> Option<Condition> {
+        self.rejection.as_ref().map(|problem| self.condition("Programmed", false, problem.reason, tell([problem])))
+    }
+}
+
+/// Such as `spec.rules[0].backendRefs[1]: Service shop/web does not exist; create it, or correct the name`.
+fn tell<'a>(problems: impl IntoIterator<Item = &'a Problem>) -> String {
+    let one = |Problem { pointer, message, remedy, .. }: &Problem| {
+        let step = |step: &str| if step.parse::<usize>().is_ok() { format!("[{step}]") } else { format!(".{step}") };
+        let field: String = pointer.split('/').skip(1).map(step).collect();
+        let place = field.strip_prefix('.').map(|field| format!("{field}: ")).unwrap_or_default();
+        format!("{place}{message}; {remedy}")
+    };
+    problems.into_iter().map(one).collect::<Vec<_>>().join("\n")
+}

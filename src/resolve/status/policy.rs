@@ -1,0 +1,125 @@
+//! The status of a policy of any kind: one ancestor for each Gateway that it bears on.
+
+use std::collections::BTreeMap;
+
+use super::{Note, Writer, tell};
+use crate::{
+    api::{AncestorStatus, Condition, Key, Kind, Name, Problem, Status, reference::ParentRef},
+    resolve::{
+        Resolver,
+        policy::{Policy, Target, gateways_of, rival},
+    },
+};
+
+/// The bound of Gateway API's schema.
+const MAX_ANCESTORS: usize = 16;
+
+pub fn status(db: &Resolver, key: &Key, writer: &mut Writer) -> Option<Status> {
+    let policy = match key.kind {
+        Kind::BackendPolicy | Kind::BackendTlsPolicy => db.backend_policies.get(key)?,
+        Kind::AuthPolicy | Kind::TrafficPolicy | Kind::ListenerPolicy => db.policies.get(key)?,
+        _ => return None,
+    };
+    let faults = policy.targets.iter().filter_map(|target| Some(&target.fault.as_ref()?.1));
+    policy.problems.iter().chain(faults).for_each(|problem| writer.note(problem));
+
+    let named_by = db.extension_refs.keys(key).into_iter();
+    let mut ancestors: BTreeMap<Key, Vec<&Target>> =
+        named_by.map(|gateway| (Kind::Gateway.key(&gateway), Vec::new())).collect();
+    for target in &policy.targets {
+        let gateways: Vec<Key> = gateways(db, &target.key).iter().map(|gateway| Kind::Gateway.key(gateway)).collect();
+        // A target that no Gateway uses stands for itself, unless the policy may be another controller's concern.
+        let itself = (gateways.is_empty() && key.kind != Kind::BackendTlsPolicy).then(|| target.key.clone());
+        gateways.into_iter().chain(itself).for_each(|ancestor| ancestors.entry(ancestor).or_default().push(target));
+    }
+    if ancestors.is_empty() && key.kind == Kind::AuthPolicy {
+        let remedy = "give it targetRefs, or name it in a rule's ExtensionRef filter";
+        writer.note(&Problem::invalid("/spec", "the policy protects nothing yet", remedy).warning().missing());
+    }
+    let notes = db.notes.keys(key);
+    let mut ancestors: Vec<AncestorStatus> = (ancestors.iter())
+        .map(|(ancestor, targets)| AncestorStatus {
+            ancestor_ref: ParentRef::to(ancestor),
+            controller_name: db.settings.controller_name.clone(),
+            conditions: conditions(db, &policy, targets, overruled(&notes, ancestor), writer),
+        })
+        .collect();
+    ancestors.truncate(MAX_ANCESTORS);
+    (!ancestors.is_empty()).then_some(Status::Policy { ancestors })
+}
+
+fn gateways(db: &Resolver, target: &Key) -> Vec<Name> {
+    if !matches!(target.kind, Kind::Service | Kind::Backend) {
+        return gateways_of(db, target).into_iter().collect();
+    }
+    let user = |note| if let Note::UsedBy(gateway) = note { Some(gateway) } else { None };
+    db.notes.keys(target).into_iter().filter_map(user).collect()
+}
+
+fn conditions(
+    db: &Resolver,
+    policy: &Policy,
+    targets: &[&Target],
+    overruled: Vec<Problem>,
+    writer: &mut Writer,
+) -> Vec<Condition> {
+    let (unresolved, faults): (Vec<&Problem>, Vec<&Problem>) = (
+        policy.problems.iter().filter(|problem| problem.is_reference()).collect(),
+        targets.iter().filter_map(|target| Some(&target.fault.as_ref()?.1)).collect(),
+    );
+    let contests: Vec<Option<Problem>> = targets.iter().flat_map(|target| contests(db, policy, target)).collect();
+    let conflicts: Vec<&Problem> = contests.iter().flatten().collect();
+    let mut extra = Vec::new();
+    let accepted = if policy.broken {
+        let lacks_authorities = policy.key.kind == Kind::BackendTlsPolicy && unresolved.len() == policy.problems.len();
+        writer.condition(
+            "Accepted",
+            false,
+            if lacks_authorities { "NoValidCACertificate" } else { "Invalid" },
+            tell(&policy.problems),
+        )
+    } else if !faults.is_empty() {
+        writer.check("Accepted", faults)
+    } else if !conflicts.is_empty() && conflicts.len() == contests.len() {
+        writer.check("Accepted", conflicts)
+    } else {
+        if !policy.problems.is_empty() {
+            extra.push(writer.condition("PartiallyInvalid", true, "Invalid", tell(&policy.problems)));
+        }
+        let overridden = writer.check("Overridden", conflicts.into_iter().chain(&overruled));
+        extra.extend((overridden.status == "False").then_some(Condition { status: "True", ..overridden }));
+        writer.check("Accepted", None)
+    };
+    [accepted, writer.check("ResolvedRefs", unresolved)].into_iter().chain(extra).chain(writer.rejected()).collect()
+}
+
+/// For each field, how the policy loses it to one of equal rank on this target.
+fn contests(db: &Resolver, policy: &Policy, target: &Target) -> Vec<Option<Problem>> {
+    let contest = |(field, _): &(&str, _)| {
+        let winner = rival(db, policy, target, field)?;
+        let why = if winner.age.created == policy.age.created { "its name sorts first" } else { "it is older" };
+        let message = format!("{} sets {field} on the same target, and wins since {why}", winner.key);
+        let at = format!("/spec/targetRefs/{}", target.index);
+        Some(Problem::new("Conflicted", &at, message, "set it in only one of them").warning())
+    };
+    policy.fields.iter().map(contest).collect()
+}
+
+fn overruled(notes: &[Note], ancestor: &Key) -> Vec<Problem> {
+    let problem = |note: &Note| match note {
+        Note::Overruled { gateway, field, by } if Kind::Gateway.key(gateway) == *ancestor => {
+            let (reason, message) = match by.kind {
+                Kind::AuthPolicy | Kind::TrafficPolicy => {
+                    ("Locked", format!("{by} is locked, and so {field} has no effect"))
+                }
+                _ => ("Conflicted", format!("{by} decides {field} for a port that listeners share")),
+            };
+            Some(
+                Problem::new(reason, &format!("/spec/{}", field.replace('.', "/")), message, "remove the field")
+                    .warning(),
+            )
+        }
+        _ => None,
+    };
+    notes.iter().filter_map(problem).collect()
+}

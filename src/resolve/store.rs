@@ -1,0 +1,239 @@
+//! The tables that resolving keeps, and the order of its stages.
+
+use std::{cell::RefCell, collections::BTreeSet, ops::Deref, rc::Rc, sync::Arc};
+
+use super::{
+    Settings,
+    attachment::{self, Attachments},
+    gateway::{self, Gateway, Parent},
+    hosts::{self, Rank, Site, TableId},
+    listener::Listener,
+    pem,
+    placement::{self, Placed, Placement, Stream},
+    policy::{self, Attached, Policy, Reach, Shared},
+    port::{self, Served},
+    rules::{self, Rules},
+    status::{self, Note},
+    tls::{self, Secured},
+    workload,
+};
+use crate::{
+    api::{
+        Age, Change, Key, Kind, Manifest, Name, Object, Port, ProxyState, Report, Spec, Workload, core::EndpointSlice,
+        gateway::ListenerSet, reference::ReferenceGrant,
+    },
+    memo::{Derived, Graph, Index, Memo, Table, store},
+    model::{Hostname, Secret, Upstream},
+};
+
+pub struct Resolver {
+    pub(super) settings: Settings,
+    tables: Tables,
+    missed: RefCell<BTreeSet<Key>>,
+}
+
+type Section = Option<Arc<str>>;
+
+store! {
+    /// A `Name` alone is a Gateway's. A parent is a Gateway or a ListenerSet.
+    pub struct Tables {
+        pub(super) objects: Table<Key, Object>,
+        pub(super) proxies: Table<Name, ProxyState>,
+        pub(super) crd_versions: Table<(), Vec<String>>,
+        pub(super) rejections: Table<Arc<str>, String>,
+
+        /// By the namespace that they open.
+        pub(super) grants: Index<Arc<str>, Name, Arc<Manifest<ReferenceGrant>>>,
+        pub(super) slices: Index<Key, Name, Arc<Manifest<EndpointSlice>>>,
+        pub(super) listener_sets: Index<Key, Age, Arc<Manifest<ListenerSet>>>,
+        /// The namespaces that hold a parent of this name.
+        pub(super) namesakes: Index<(Kind, Arc<str>), Arc<str>>,
+        pub(super) pems: Derived<Key, Arc<pem::Contents>>,
+
+        pub gateways: Derived<Key, Arc<Gateway>>,
+        pub(super) parents: Derived<Key, Arc<Parent>>,
+        pub(super) secured: Derived<Key, Arc<Secured>>,
+        pub(super) attached_sets: Index<Name, Key>,
+        pub(super) ports: Index<(Name, Port), Hostname, Arc<Listener>>,
+        /// The hostnames that have a listener.
+        pub(super) claims: Index<(Name, u16, Hostname)>,
+
+        pub(super) backend_policies: Derived<Key, Arc<Policy>>,
+        pub(super) policies: Derived<Key, Arc<Policy>>,
+        /// By the policy's kind and its target.
+        pub(super) attached_policies: Index<(Kind, Key), (Age, Section), Attached>,
+
+        pub(super) attachments: Derived<Key, Arc<Attachments>>,
+        pub(super) rules: Derived<Key, Arc<Rules>>,
+        pub placements: Derived<Key, Arc<Placement>>,
+        /// By parent and listener.
+        pub(super) attached_routes: Index<(Key, Arc<str>), Key>,
+        pub sites: Index<Site, Rank, Arc<Placed>>,
+        pub(super) ties: Derived<Site, Vec<(Key, Note)>>,
+        pub(super) streams: Index<(Name, Port), (Hostname, Hostname, Rank), Arc<Stream>>,
+        pub listeners: Derived<(Name, Port), Arc<Served>>,
+
+        /// The Gateways whose rules name an AuthPolicy in a filter.
+        pub(super) extension_refs: Index<Key, Name>,
+        pub(super) reach: Derived<Key, Arc<Reach>>,
+
+        pub route_tables: Index<TableId>,
+        pub upstreams: Index<(Name, Upstream)>,
+        pub secrets: Index<(Name, Arc<Secret>)>,
+        /// Each with the policy that holds it.
+        pub shared: Index<Name, (Shared, Key)>,
+        pub(super) notes: Index<Key, Note>,
+        pub workloads: Derived<Key, Arc<Workload>>,
+        pub reports: Derived<Key, Arc<Report>>,
+    }
+}
+
+impl Resolver {
+    pub fn new(graph: &Rc<Graph>, settings: Settings) -> Self {
+        Self { settings, tables: Tables::new(graph), missed: RefCell::default() }
+    }
+
+    /// Runs the stages, and returns the Secrets and ConfigMaps that they looked for in vain.
+    pub fn apply(&self, changes: Vec<Change>) -> Vec<Key> {
+        changes.into_iter().for_each(|change| self.record(change));
+        self.index_objects();
+        self.resolve_gateways();
+        self.resolve_policies();
+        self.resolve_routes();
+        self.gather_needs();
+        self.workloads.update(&self.gateways, |key, gateway| workload::workload(self, key, gateway));
+        self.reports.update(&self.objects, |_, object| Some(Arc::new(status::report(self, object))));
+        self.missed.take().into_iter().collect()
+    }
+
+    pub fn uses(&self, key: &Key) -> bool {
+        self.depends_on(self.objects.fact(key))
+    }
+
+    fn record(&self, change: Change) {
+        match change {
+            Change::Put(object) => self.objects.set(&object.key().clone(), Some(object)),
+            Change::Delete(key) => self.objects.set(&key, None),
+            Change::Proxies(gateway, state) => self.proxies.set(&gateway, state),
+            Change::CrdVersions(versions) => self.crd_versions.set(&(), Some(versions)),
+            Change::Rejections(reasons) => self.rejections.replace(reasons.into_iter().collect()),
+        }
+    }
+
+    fn index_objects(&self) {
+        self.grants.update(&self.objects, |key, object| {
+            let grant = ReferenceGrant::of(object);
+            Vec::from_iter(grant.map(|grant| (key.name.namespace.clone(), key.name.clone(), grant.clone())))
+        });
+        self.slices.update(&self.objects, |key, object| {
+            Vec::from_iter(EndpointSlice::of(object).and_then(|slice| {
+                let service = key.name.refer(None, slice.spec.metadata.labels.service.as_deref()?);
+                Some((Kind::Service.key(&service), key.name.clone(), slice.clone()))
+            }))
+        });
+        self.listener_sets.update(&self.objects, |key, object| {
+            let set = ListenerSet::of(object);
+            Vec::from_iter(set.and_then(|set| Some((set.spec.parent_ref.key(&key.name)?, set.age(), set.clone()))))
+        });
+        self.namesakes.update(&self.objects, |Key { kind, name }, _| {
+            let is_parent = matches!(kind, Kind::Gateway | Kind::ListenerSet);
+            Vec::from_iter(is_parent.then(|| ((*kind, name.name.clone()), name.namespace.clone(), ())))
+        });
+        self.pems.update(&self.objects, |_, object| pem::contents(Spec::of(object)?).map(Arc::new));
+    }
+
+    fn resolve_gateways(&self) {
+        self.gateways.update(&self.objects, |_, object| gateway::gateway(self, Spec::of(object)?).map(Arc::new));
+        self.parents.update(&self.objects, |_, object| gateway::parent(self, object));
+        self.secured.update(&self.parents, |_, parent| tls::secure(self, parent).map(Arc::new));
+        self.attached_sets.update(&self.secured, |key, secured| {
+            let counts = key.kind == Kind::ListenerSet && secured.serves_any();
+            Vec::from_iter(counts.then(|| (secured.parent.gateway.clone(), key.clone(), ())))
+        });
+        self.ports.update(&self.parents, |_, parent| {
+            parent.served().map(|own| ((parent.gateway.clone(), own.port), own.hostname.clone(), own.clone())).collect()
+        });
+        self.claims.update(&self.parents, |_, parent| {
+            let named = parent.served().filter(|own| !own.hostname.is_any());
+            named.map(|own| ((parent.gateway.clone(), own.port.number, own.hostname.clone()), (), ())).collect()
+        });
+    }
+
+    /// Those of backends come first, since the others may name a backend.
+    fn resolve_policies(&self) {
+        self.backend_policies.update(&self.objects, |_, object| policy::for_backends(self, object).map(Arc::new));
+        self.attached_policies.update(&self.backend_policies, |_, policy| policy::attachments(policy));
+        self.policies.update(&self.objects, |_, object| policy::for_traffic(self, object).map(Arc::new));
+        self.attached_policies.update(&self.policies, |_, policy| policy::attachments(policy));
+    }
+
+    fn resolve_routes(&self) {
+        self.attachments.update(&self.objects, |_, object| attachment::attach(self, Spec::of(object)?).map(Arc::new));
+        self.rules.update(&self.attachments, |key, _| Some(Arc::new(rules::rules(self, &*self.get(key)?))));
+        self.placements.update(&self.rules, |key, rules| placement::place(self, key, rules).map(Arc::new));
+        self.attached_routes.update(&self.placements, |key, placement| {
+            placement.counted_by.iter().map(|listener| (listener.clone(), key.clone(), ())).collect()
+        });
+        self.sites.update(&self.placements, |_, placement| placement.sites());
+        self.ties.update(&self.sites, |site, ()| hosts::ties(self, site));
+        self.streams.update(&self.placements, |_, placement| placement.server_names());
+        self.listeners.update(&self.ports, |(gateway, port), ()| port::serve(self, gateway, *port).map(Arc::new));
+    }
+
+    /// What the Gateways' listeners, routes and policies refer to, and what they have to say of other objects.
+    fn gather_needs(&self) {
+        self.extension_refs
+            .update(&self.placements, |_, placement| placement.extension_refs.iter().map(pair).collect());
+        self.reach.update(&self.policies, |_, policy| Some(Arc::new(policy::reach(self, policy))));
+        self.shared.update(&self.reach, |_, reach| reach.shared());
+
+        self.route_tables.update(&self.parents, |_, parent| {
+            let tables = parent.served().filter_map(|listener| TableId::of(&parent.gateway, listener));
+            tables.map(member).collect()
+        });
+        self.upstreams.update(&self.placements, |_, placement| placement.upstreams().map(member).collect());
+        self.upstreams.update(&self.reach, |_, reach| reach.upstreams().into_iter().map(member).collect());
+        self.upstreams.update(&self.listeners, |(gateway, _), served| {
+            served.listener.upstreams().into_iter().map(|own| member((gateway.clone(), own.clone()))).collect()
+        });
+        self.secrets.update(&self.listeners, |(gateway, _), served| {
+            served.listener.secrets().map(|secret| member((gateway.clone(), secret.clone()))).collect()
+        });
+        self.secrets.update(&self.secured, |key, secured| {
+            Vec::from_iter(secured.client_certificate().map(|secret| member((key.name.clone(), secret))))
+        });
+
+        self.notes.update(&self.placements, |_, placement| placement.notes.iter().map(pair).collect());
+        self.notes.update(&self.ties, |_, ties| ties.iter().map(pair).collect());
+        self.notes.update(&self.listeners, |_, served| served.notes.iter().map(pair).collect());
+        self.notes.update(&self.reach, |_, reach| reach.notes().iter().map(pair).collect());
+    }
+
+    pub(super) fn get<S: Spec>(&self, key: &Key) -> Option<Arc<Manifest<S>>> {
+        let object = self.objects.get(key);
+        if object.is_none() && matches!(key.kind, Kind::Secret | Kind::ConfigMap) {
+            self.missed.borrow_mut().insert(key.clone());
+        }
+        S::of(&object?).cloned()
+    }
+
+    pub(super) fn in_cluster(&self) -> bool {
+        self.settings.tenants.is_some()
+    }
+}
+
+fn member<G>(group: G) -> (G, (), ()) {
+    (group, (), ())
+}
+
+fn pair<G: Clone, K: Clone>((group, key): &(G, K)) -> (G, K, ()) {
+    (group.clone(), key.clone(), ())
+}
+
+impl Deref for Resolver {
+    type Target = Tables;
+
+    fn deref(&self) -> &Tables {
+        &self.tables
+    }
+}

@@ -1,0 +1,70 @@
+//! Checks on users' text, for what a proxy would refuse or HTTP cannot carry.
+
+use std::net::IpAddr;
+
+use http::HeaderName;
+use ipnet::IpNet;
+
+use crate::api::{Duration, Problem};
+
+pub fn header_name(name: &str, at: &str) -> Result<(), Problem> {
+    HeaderName::try_from(name)
+        .map(drop)
+        .map_err(|_| Problem::invalid(at, format!("{name:?} is no header name"), "use letters, digits and hyphens"))
+}
+
+/// A header that a proxy sets, adds or removes.
+pub fn modified_header(name: &str, at: &str) -> Result<(), Problem> {
+    if name.eq_ignore_ascii_case("host") {
+        return Err(Problem::invalid(at, "Envoy forbids changes to Host", "use the hostname of a URLRewrite filter"));
+    }
+    header_name(name, at)
+}
+
+/// The message leaves the value out, since it may be a credential.
+pub fn header_value(value: &str, at: &str) -> Result<(), Problem> {
+    if value.chars().any(|c| c.is_ascii_control() && c != '\t') {
+        let remedy = "remove it; a YAML block such as | ends in one, unless written |-";
+        return Err(Problem::invalid(at, "the value holds a line break or another control character", remedy));
+    }
+    Ok(())
+}
+
+pub fn is_visible(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_graphic())
+}
+
+pub fn visible(text: &str, at: &str) -> Result<(), Problem> {
+    is_visible(text).then_some(()).ok_or_else(|| {
+        Problem::invalid(
+            at,
+            format!("{text:?} is no name"),
+            "use ASCII letters, digits and punctuation, without spaces",
+        )
+    })
+}
+
+pub fn path(path: &str, at: &str) -> Result<(), Problem> {
+    (path.starts_with('/') && is_visible(path) && !path.contains(['?', '#'])).then_some(()).ok_or_else(|| {
+        let remedy = "start it with a slash, and percent-encode spaces, ?, # and what is not ASCII";
+        Problem::invalid(at, format!("{path:?} is no path"), remedy)
+    })
+}
+
+/// A range, or one address.
+pub fn ranges(texts: &[String], at: &str) -> Result<Vec<IpNet>, Problem> {
+    let parse = |(index, text): (usize, &String)| {
+        let range = text.parse().or_else(|_| text.parse::<IpAddr>().map(IpNet::from));
+        range.map(|range: IpNet| range.trunc()).map_err(|_| {
+            let remedy = "write it like 10.0.0.0/8 or 2001:db8::/32";
+            Problem::invalid(&format!("{at}/{index}"), format!("{text:?} is no address range"), remedy)
+        })
+    };
+    texts.iter().enumerate().map(parse).collect()
+}
+
+pub fn at_least(duration: Duration, millis: u64, at: &str) -> Result<(), Problem> {
+    (duration.millis >= millis).then_some(()).ok_or_else(|| {
+        Problem::invalid(at, format!("{duration} is too short"), format!("give {} or more", Duration { millis }))
+    })
+}
