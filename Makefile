@@ -33,6 +33,7 @@ lint: ## Check the formatting, and run clippy and shellcheck
 	shellcheck $$(git grep --files-with-matches --extended-regexp '^#!.*[/ ](ba)?sh$$' -- ':!*.md' ':!*.rs')
 
 generate: descriptors manifests ## Write every generated file again
+	UPDATE_DOCS=1 cargo test --test cli the_policy_reference_is_current
 
 envoy: $(if $(ENVOY_BIN)$(shell command -v envoy),,.tools/bin/envoy) ## Get Envoy, unless there is one on the PATH or in ENVOY_BIN
 

@@ -146,5 +146,6 @@ impl Default for Site {
 pub fn repository() -> PathBuf {
     // Cargo sets this when it runs a test or the demo, and the compiled-in value serves a binary started by hand.
     let package = std::env::var_os("CARGO_MANIFEST_DIR").unwrap_or(env!("CARGO_MANIFEST_DIR").into());
-    Path::new(&package).parent().expect("the package lies in the repository").to_owned()
+    let root = Path::new(&package).ancestors().find(|folder| folder.join("e2e").is_dir());
+    root.expect("the package lies in the repository").to_owned()
 }

@@ -1,7 +1,11 @@
 //! Bytes to text, and text to JSON documents, read the way kubectl reads them and within stated limits.
 
-use std::io::{self, Read};
+use std::{
+    collections::HashMap,
+    io::{self, Read},
+};
 
+use serde::de::IgnoredAny;
 use serde_json::Value;
 use serde_saphyr::{Error, MessageFormatter, NonFiniteFloatPolicy, UserMessageFormatter, budget::BudgetBreach};
 
@@ -48,6 +52,22 @@ pub fn split(text: &str) -> Vec<(usize, &str)> {
         offset += line.len();
     }
     documents.push((first_line, &text[start..]));
+    documents.into_iter().flat_map(split_json).collect()
+}
+
+/// JSON objects may follow each other without a marker, as `jq` prints them.
+fn split_json((mut lines_before, text): (usize, &str)) -> Vec<(usize, &str)> {
+    let mut objects = serde_json::Deserializer::from_str(text).into_iter::<HashMap<String, IgnoredAny>>();
+    let (mut documents, mut start) = (Vec::new(), 0);
+    while objects.next().is_some_and(|object| object.is_ok()) {
+        let end = objects.byte_offset();
+        if text[end..].trim_start().starts_with('{') {
+            documents.push((lines_before, &text[start..end]));
+            lines_before += text[start..end].matches('\n').count();
+            start = end;
+        }
+    }
+    documents.push((lines_before, &text[start..]));
     documents
 }
 

@@ -16,5 +16,6 @@ mod listener_policy;
 mod listener_sets;
 mod listeners;
 mod matching;
+mod operating;
 mod retries;
 mod transport_routes;

@@ -1,0 +1,118 @@
+//! What an operator does around real proxies: saving files, asking for status and waiting for a change.
+
+use std::net::TcpListener;
+
+use e2e::{Chancery, Load, Output, Site, manifest::*, run};
+use serde_json::json;
+
+async fn ask(chancery: &Chancery, arguments: &str) -> Output {
+    let line = format!("{arguments} --server {}", chancery.debug);
+    run(&line.split(' ').collect::<Vec<_>>()).await
+}
+
+/// Waits that are meant to fail give up soon, and are repeated until the server was quick enough to tell why.
+async fn assert_not_live(chancery: &Chancery, arguments: &str, reason: &str) {
+    e2e::eventually(reason, async || {
+        let output = ask(chancery, &format!("wait {arguments} --timeout 500ms -o json")).await;
+        assert_eq!((output.code, &output.json()["live"]), (Some(1), &json!(false)), "{output:?}");
+        anyhow::ensure!(output.stdout.contains(reason), "{output:?}");
+        Ok(())
+    })
+    .await
+}
+
+#[tokio::test]
+async fn a_change_is_live_when_wait_returns() {
+    let site = Site::new();
+    let (blue, green) = (site.backend("blue").http(), site.backend("green").http());
+    site.apply("base", [gateway(), backend("blue", [&blue]), backend("green", [&green])]);
+    let (chancery, _delta) = site.start().await;
+    let _sotw = site.envoy(&chancery, GATEWAY).sotw(true).start().await;
+    for name in ["blue", "green", "blue", "green"] {
+        site.apply("route", [route("app", "/", name)]);
+        let said = ask(&chancery, "wait httproute/app --min-proxies 2").await.success();
+        assert_eq!(said, "HTTPRoute default/app is live on 2 proxies\n");
+        assert_eq!(site.http().get("/").await.backend(), Some(name));
+    }
+    ask(&chancery, "wait gateways/web").await.success();
+    ask(&chancery, "wait Backend/green").await.success();
+}
+
+#[tokio::test]
+async fn wait_says_why_an_object_is_not_live() {
+    let site = Site::new();
+    let blue = site.backend("blue").http();
+    let stray = object("HTTPRoute", "stray", "parentRefs: [{name: web, sectionName: absent}]");
+    site.apply("base", [gateway(), backend("blue", [&blue]), route("app", "/", "blue"), stray]);
+    let chancery = site.chancery().start().await;
+    assert_not_live(&chancery, "httproute/app", "no proxy of default/web is connected").await;
+
+    let envoy = site.envoy(&chancery, GATEWAY).start().await;
+    assert_not_live(&chancery, "httproute/app --min-proxies 2", "only 1 of 2 proxies").await;
+    assert_not_live(&chancery, "httproute/app -n other", "no such object").await;
+    assert_not_live(&chancery, "httproute/stray", "no Gateway serves it").await;
+
+    envoy.process.signal(rustix::process::Signal::STOP);
+    site.apply("more", [route("more", "/more", "blue")]);
+    assert_not_live(&chancery, "httproute/more", "yet to acknowledge").await;
+    assert_eq!(ask(&chancery, "status -o json").await.json()["nodes"][0]["state"], "pending");
+    envoy.process.signal(rustix::process::Signal::CONT);
+    ask(&chancery, "wait httproute/more").await.success();
+
+    site.apply("more", ["kind: ["]);
+    assert_not_live(&chancery, "httproute/more", "the files are refused").await;
+}
+
+#[tokio::test]
+async fn status_shows_who_is_synced_who_waits_and_who_rejects() {
+    let site = Site::new();
+    let blue = site.backend("blue").http();
+    site.apply("gateway", [gateway()]);
+    site.apply("app", [backend("blue", [&blue]), route("app", "/", "blue")]);
+    let (chancery, envoy) = site.start().await;
+    let stray = site.envoy(&chancery, "default/absent").spawn().await;
+    let until_row = async |id: &str, parts: &[&str]| {
+        e2e::eventually(&format!("{id} shows {parts:?}"), async || {
+            let table = ask(&chancery, "status").await.success();
+            let is_it = |row: &str| row.starts_with(id) && parts.iter().all(|part| row.contains(part));
+            anyhow::ensure!(table.lines().any(is_it), "{table}");
+            Ok(())
+        })
+        .await
+    };
+    until_row(&envoy.node_id, &[GATEWAY, "delta", "synced"]).await;
+    until_row(&stray.node_id, &["waiting", "its Gateway does not exist"]).await;
+    let listed = ask(&chancery, "status --gateway web -o json").await.json();
+    assert_eq!(listed, json!({"nodes": [chancery.get(&format!("/debug/nodes/{}", envoy.node_id)).await]}));
+
+    let _occupant = TcpListener::bind(site.address(8081)).unwrap();
+    let listeners = "[{name: http, protocol: HTTP, port: 8080}, {name: busy, protocol: HTTP, port: 8081}]";
+    site.apply("gateway", [gateway_with(listeners)]);
+    until_row(&envoy.node_id, &["rejected", "Address already in use"]).await;
+    assert_not_live(&chancery, "httproute/app", "Address already in use").await;
+    let on_http = format!(
+        "{{parentRefs: [{{name: web, sectionName: http}}], rules: [{{backendRefs: [{}]}}]}}",
+        backend_ref("blue")
+    );
+    site.apply("other", [object("HTTPRoute", "other", &on_http)]);
+    ask(&chancery, "wait httproute/other").await.success();
+}
+
+#[tokio::test]
+async fn saving_in_place_and_saving_nonsense_fail_no_request() {
+    let site = Site::new();
+    let blue = site.backend("blue").http();
+    let good = |n: usize| {
+        [gateway(), backend("blue", [&blue]), route("app", "/", "blue"), route("n", &format!("/{n}"), "blue")]
+    };
+    site.apply("all", good(0));
+    let (chancery, _envoy) = site.start().await;
+    let load = Load::http(site.http().get("/"));
+    for n in 1..20 {
+        let text = if n % 3 == 0 { "kind: [".into() } else { good(n).join("\n---\n") };
+        std::fs::write(site.path("manifests/all.yaml"), text).unwrap();
+        load.advance(10).await;
+    }
+    ask(&chancery, "wait httproute/n").await.success();
+    load.stop().await.assert_no_failure();
+}

@@ -1,0 +1,202 @@
+//! `serve --files` follows every way in which files change, and keeps the last good set.
+
+use std::{fs, io::Write, os::unix::fs::symlink, path::Path, time::Duration};
+
+use e2e::{Chancery, Site, eventually};
+
+use crate::{assert_holds, backend, items, objects};
+
+/// The names of the Backends in force, and the errors of the files.
+async fn state(chancery: &Chancery) -> (String, String) {
+    let all = objects(chancery).await;
+    let backends = items(&all["objects"]).iter().filter(|object| object["kind"] == "Backend");
+    let names: Vec<_> = backends.filter_map(|object| object["name"].as_str()).collect();
+    (names.join(" "), items(&all["errors"]).iter().map(ToString::to_string).collect())
+}
+
+async fn assert_serves(chancery: &Chancery, names: &str) {
+    assert_eq!(state(chancery).await, (names.into(), String::new()));
+}
+
+async fn assert_keeps(chancery: &Chancery, names: &str, cause: &str) {
+    let (served, errors) = state(chancery).await;
+    assert_eq!(served, names);
+    assert_holds(&errors, cause);
+}
+
+fn put(path: impl AsRef<Path>, name: &str) {
+    fs::create_dir_all(path.as_ref().parent().unwrap()).unwrap();
+    fs::write(path, backend(name, 80)).unwrap();
+}
+
+fn swap_link(target: &str, link: &Path) {
+    let draft = link.with_file_name("..draft");
+    symlink(target, &draft).unwrap();
+    fs::rename(draft, link).unwrap();
+}
+
+#[tokio::test]
+async fn files_and_folders_come_change_and_go() {
+    let site = Site::new();
+    let at = |name: &str| site.manifests().join(name);
+    put(at("a.yaml"), "a");
+    let chancery = site.chancery().start().await;
+    assert_serves(&chancery, "a").await;
+
+    put(at("a.yaml"), "edited");
+    assert_serves(&chancery, "edited").await;
+    site.apply("a", [backend("renamed-over", 80)]);
+    assert_serves(&chancery, "renamed-over").await;
+    fs::rename(at("a.yaml"), at("a.yaml~")).unwrap();
+    put(at("a.yaml"), "a");
+    assert_serves(&chancery, "a").await;
+
+    put(at("x/y/b.json"), "b");
+    assert_serves(&chancery, "a b").await;
+    fs::rename(at("x"), at("z")).unwrap();
+    assert_serves(&chancery, "a b").await;
+    put(at("z/y/b.json"), "c");
+    assert_serves(&chancery, "a c").await;
+    fs::remove_dir_all(at("z")).unwrap();
+    assert_serves(&chancery, "a").await;
+    fs::rename(at("a.yaml"), at("b.yaml")).unwrap();
+    assert_serves(&chancery, "a").await;
+    fs::remove_file(at("b.yaml")).unwrap();
+    assert_serves(&chancery, "").await;
+}
+
+#[tokio::test]
+async fn a_change_is_served_without_anyone_asking() {
+    let site = Site::new();
+    let chancery = site.chancery().start().await;
+    site.apply("a", [backend("unasked", 80)]);
+    eventually("the Backend is served", async || {
+        anyhow::ensure!(chancery.get("/debug/objects").await.to_string().contains("unasked"));
+        Ok(())
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_single_file_is_followed_through_every_save() {
+    let site = Site::new();
+    let file = site.write("gateway.conf", backend("a", 80));
+    let chancery = site.chancery().files(&file).start().await;
+    for name in ["b", "c"] {
+        site.write("gateway.conf", backend(name, 80));
+        assert_serves(&chancery, name).await;
+    }
+    put(&file, "d");
+    put(site.path("neighbour.yaml"), "neighbour");
+    assert_serves(&chancery, "d").await;
+    fs::remove_file(&file).unwrap();
+    assert_keeps(&chancery, "d", "gateway.conf").await;
+    put(&file, "e");
+    assert_serves(&chancery, "e").await;
+}
+
+#[tokio::test]
+async fn a_config_map_volume_is_followed_through_its_swaps() {
+    let site = Site::new();
+    let at = |name: &str| site.manifests().join(name);
+    put(at("..0/a.yaml"), "a0");
+    swap_link("..0", &at("..data"));
+    symlink("..data/a.yaml", at("a.yaml")).unwrap();
+    let replicas = [site.chancery().start().await, site.chancery().files(at("a.yaml")).start().await];
+    for n in 1..4 {
+        put(at(&format!("..{n}/a.yaml")), &format!("a{n}"));
+        swap_link(&format!("..{n}"), &at("..data"));
+        fs::remove_dir_all(at(&format!("..{}", n - 1))).unwrap();
+        for chancery in &replicas {
+            assert_serves(chancery, &format!("a{n}")).await;
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_link_on_the_way_to_the_folder_can_be_swapped() {
+    let site = Site::new();
+    put(site.path("one/gateway/a.yaml"), "one");
+    put(site.path("two/gateway/b.yaml"), "two");
+    swap_link("one", &site.path("current"));
+    let chancery = site.chancery().files(site.path("current/gateway")).start().await;
+    swap_link("two", &site.path("current"));
+    assert_serves(&chancery, "two").await;
+    put(site.path("one/gateway/a.yaml"), "stale");
+    put(site.path("two/gateway/b.yaml"), "edited");
+    assert_serves(&chancery, "edited").await;
+}
+
+#[tokio::test]
+async fn a_folder_may_vanish_and_return() {
+    let site = Site::new();
+    put(site.path("top/inner/a.yaml"), "a");
+    let chancery = site.chancery().files(site.path("top/inner")).start().await;
+    fs::rename(site.path("top"), site.path("away")).unwrap();
+    assert_keeps(&chancery, "a", "No such file").await;
+    put(site.path("top/inner/a.yaml"), "b");
+    assert_serves(&chancery, "b").await;
+
+    put(site.path("next/a.yaml"), "c");
+    fs::rename(site.path("top/inner"), site.path("old")).unwrap();
+    fs::rename(site.path("next"), site.path("top/inner")).unwrap();
+    assert_serves(&chancery, "c").await;
+    put(site.path("top/inner/a.yaml"), "d");
+    assert_serves(&chancery, "d").await;
+}
+
+#[tokio::test]
+async fn one_bad_file_holds_back_all_changes_until_it_is_mended() {
+    let site = Site::new();
+    site.apply("a", [backend("a", 80)]);
+    site.apply("b", [backend("b", 80)]);
+    let chancery = site.chancery().start().await;
+
+    site.apply("a", [backend("a", 0)]);
+    site.remove("b");
+    site.apply("c", [backend("c", 80)]);
+    assert_keeps(&chancery, "a b", "at least 1").await;
+    site.apply("a", [backend("a", 80), backend("c", 80)]);
+    assert_keeps(&chancery, "a b", "already defined").await;
+    assert_holds(&chancery.process.stderr(), "a.yaml:6: Backend a: spec.endpoints[0].port: must be at least 1");
+    site.remove("c");
+    assert_serves(&chancery, "a c").await;
+}
+
+#[tokio::test]
+async fn a_file_is_not_read_while_its_writer_has_it_open() {
+    let site = Site::new();
+    site.apply("a", [backend("a", 80), backend("b", 80)]);
+    let chancery = site.chancery().start().await;
+
+    let mut file = fs::File::create(site.path("manifests/a.yaml")).unwrap();
+    write!(file, "{}", backend("a", 80)).unwrap();
+    let longer_than_any_delay = Duration::from_millis(1500);
+    tokio::time::timeout(longer_than_any_delay, objects(&chancery)).await.expect_err("half a file was read");
+    write!(file, "---\n{}---\n{}", backend("b", 80), backend("c", 80)).unwrap();
+    drop(file);
+    assert_serves(&chancery, "a b c").await;
+    assert_eq!(reloads(&chancery), ["changes=1"]);
+}
+
+#[tokio::test]
+async fn only_objects_that_differ_are_passed_on() {
+    let site = Site::new();
+    let backends = |port| (0..50).map(move |n| backend(&format!("b{n}"), if n == 7 { port } else { 80 }));
+    site.apply("a", backends(80));
+    let chancery = site.chancery().start().await;
+    site.apply("a", backends(80).rev().map(|backend| format!("# A comment.\n{backend}")));
+    objects(&chancery).await;
+    site.apply("a", backends(81));
+    objects(&chancery).await;
+    assert_eq!(reloads(&chancery), ["changes=1"]);
+}
+
+fn reloads(chancery: &Chancery) -> Vec<String> {
+    chancery
+        .process
+        .stderr()
+        .lines()
+        .filter_map(|line| Some(line.split_once("reloaded the files ")?.1.into()))
+        .collect()
+}
