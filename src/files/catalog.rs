@@ -32,7 +32,7 @@ pub fn admit(api_version: &str, kind: &str, object: &mut Value) -> Verdict {
     let metadata = fields.entry("metadata").or_insert_with(|| Value::Object(Default::default()));
     let mut violations = METADATA.admit(metadata, Path::Root.field("metadata"));
     violations.extend(entry.schema().admit(object, Path::Root));
-    violations.dedup_by(|a, b| a.pointer == b.pointer && a.message == b.message);
+    violations.dedup_by(|a, b| a.pointer == b.pointer && a.pointer.starts_with("/metadata"));
     match Kind::find(group(api_version), kind) {
         _ if !violations.is_empty() => Verdict::Refused(violations),
         Some(kind) => Verdict::Read(kind),

@@ -50,7 +50,7 @@ impl Place {
         self.document.faults.iter().map(|fault| match fault {
             Fault::Syntax(error) => Diagnostic {
                 object: None,
-                problem: Problem::new("Syntax", "", &*error.message, ""),
+                problem: Problem::new("Syntax", "", &*error.message, error.remedy),
                 position: Some(self.position(Mark { line: error.line, column: error.column, length: 1 })),
             },
             Fault::Object { severity, at, object, violation } => {

@@ -7,7 +7,10 @@ use std::{
 
 use serde::de::IgnoredAny;
 use serde_json::Value;
-use serde_saphyr::{Error, MessageFormatter, NonFiniteFloatPolicy, UserMessageFormatter, budget::BudgetBreach};
+use serde_saphyr::{
+    Error, ExternalMessageSource, MessageFormatter, NonFiniteFloatPolicy, UserMessageFormatter, budget::BudgetBreach,
+    granit_parser::ErrorKind,
+};
 
 const MAX_FILE_MIB: u64 = 64;
 const MAX_DEPTH: usize = 64;
@@ -75,6 +78,7 @@ pub struct SyntaxError {
     pub line: usize,
     pub column: usize,
     pub message: String,
+    pub remedy: &'static str,
 }
 
 /// One document without its `null` fields, unless it is empty. An error quotes the text only if it `may_quote`.
@@ -103,7 +107,7 @@ pub fn parse(text: &str, may_quote: impl FnOnce() -> bool) -> Result<Option<Valu
             values.iter_mut().for_each(prune_nulls);
             Ok(values.pop())
         }
-        Err(error) => Err(syntax_error(&error, may_quote())),
+        Err(error) => Err(syntax_error(&error, text, may_quote())),
     }
 }
 
@@ -118,19 +122,31 @@ fn prune_nulls(value: &mut Value) {
     }
 }
 
-fn syntax_error(error: &Error, may_quote: bool) -> SyntaxError {
+fn syntax_error(error: &Error, text: &str, may_quote: bool) -> SyntaxError {
+    let too_deep = || format!("the document is nested deeper than the limit of {MAX_DEPTH} levels");
+    let (line, column) = error.location().map_or((1, 1), |at| (at.line() as usize, at.column() as usize));
     let message = match error.original_error() {
-        Error::Budget { breach: BudgetBreach::Depth { .. }, .. } => {
-            format!("the document is nested deeper than the limit of {MAX_DEPTH} levels")
-        }
+        Error::Budget { breach: BudgetBreach::Depth { .. }, .. } => too_deep(),
         Error::AliasReplayLimitExceeded { .. } | Error::Budget { .. } => {
             "the document's aliases expand past the limit for its size".into()
         }
         Error::UnknownAnchor { .. } => "a value that starts with `*` is an alias, and this one has no anchor".into(),
-        Error::DuplicateMappingKey { .. } => "this key is given twice; is a `---` missing between two objects?".into(),
+        Error::DuplicateMappingKey { .. } => "this key is given twice".into(),
+        // The parser quotes one character at most.
+        Error::ExternalMessage { source, msg, .. } => match &**source {
+            ExternalMessageSource::Parser(cause) if *cause.kind() == ErrorKind::RecursionLimitExceeded => too_deep(),
+            _ => msg.clone(),
+        },
         _ if !may_quote => "this is not valid YAML".into(),
         error => UserMessageFormatter.format_message(error).into_owned(),
     };
-    let (line, column) = error.location().map_or((1, 1), |at| (at.line() as usize, at.column() as usize));
-    SyntaxError { line, column, message }
+    let written = text.lines().nth(line.saturating_sub(1)).unwrap_or_default();
+    let remedy = match error.original_error() {
+        Error::UnknownAnchor { .. } => "if it is text, such as a wildcard hostname, put it in quotes",
+        Error::DuplicateMappingKey { .. } => "is a `---` missing between two objects?",
+        _ if written.contains("{{") => "this looks like a template; render it first",
+        _ if written.contains('\u{a0}') => "replace the no-break space in this line with a plain one",
+        _ => "",
+    };
+    SyntaxError { line, column, message, remedy }
 }

@@ -77,6 +77,8 @@ async fn what_an_api_server_refuses_is_refused_with_its_cause() {
         (format!("{ROUTE}{ROUTE}"), "", "is a `---` missing"),
         (ROUTE.replace("parentRefs: [{name: web}]", "hostnames:\n    - *.example"), "", "alias"),
         (ROUTE.replace("  rules", "\trules"), "", "tab"),
+        (ROUTE.replace("cart", "{{ .Values.name }}"), "", "render it first"),
+        (ROUTE.replace("name: cart", "name: cart\n          weight:\u{a0}1"), "", "no-break space"),
         (format!("[{}]", service("a")), "", "separate objects with `---`"),
     ];
     for (manifest, pointer, cause) in cases {

@@ -7,5 +7,6 @@ mod availability;
 mod controller;
 mod examples;
 mod harness;
+mod operating;
 mod proxies;
 mod security;
