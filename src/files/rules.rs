@@ -5,7 +5,7 @@
 
 use std::{
     collections::HashMap,
-    sync::{Arc, LazyLock},
+    sync::{Arc, LazyLock, OnceLock},
 };
 
 use dashmap::DashMap;
@@ -29,6 +29,8 @@ pub struct Rule {
     message: Option<String>,
     #[serde(default)]
     field_path: String,
+    #[serde(skip)]
+    program: OnceLock<Option<Arc<Program>>>,
 }
 
 static PROGRAMS: LazyLock<DashMap<String, Option<Arc<Program>>>> = LazyLock::new(DashMap::new);
@@ -52,9 +54,7 @@ impl Rule {
         FUNCTIONS.with(|functions| {
             let mut scope = functions.new_inner_scope();
             scope.add_variable_from_value("self", to_cel(value, Some(schema)));
-            // A file creates its objects, so rules about updates do not apply.
-            let rules = rules.iter().filter(|rule| !rule.rule.contains("oldSelf"));
-            rules.filter(|rule| !rule.holds(&scope)).map(|rule| rule.violation(path)).collect()
+            rules.iter().filter(|rule| !rule.holds(&scope)).map(|rule| rule.violation(path)).collect()
         })
     }
 
@@ -62,8 +62,10 @@ impl Rule {
         self.program().is_some_and(|program| matches!(program.execute(scope), Ok(cel::Value::Bool(true))))
     }
 
-    fn program(&self) -> Option<Arc<Program>> {
-        compiled(&PROGRAMS, &self.rule, |rule| Program::compile(rule).ok())
+    fn program(&self) -> Option<&Program> {
+        // A file creates its objects, so a rule about updates always holds.
+        let compile = |rule: &str| Program::compile(if rule.contains("oldSelf") { "true" } else { rule }).ok();
+        self.program.get_or_init(|| compiled(&PROGRAMS, &self.rule, compile)).as_deref()
     }
 
     fn violation(&self, path: Path) -> Violation {
