@@ -36,7 +36,7 @@ fn follow(mut watcher: Watcher, mut previous: View, engine: &Engine) {
         let reload = watcher.reload();
         log(&reload.view.faults, &previous.faults);
         if reload.view.is_refused() {
-            engine.metrics.source_errors.inc();
+            engine.metrics.source_errors.inc_by((reload.view.faults != previous.faults).into());
             tracing::error!("the files are refused, so the last good set keeps serving");
         } else if !reload.changes.is_empty() || previous.is_refused() {
             tracing::info!(changes = reload.changes.len(), "reloaded the files");

@@ -7,6 +7,5 @@ mod availability;
 mod controller;
 mod examples;
 mod harness;
-mod operating;
 mod proxies;
 mod security;
