@@ -2,6 +2,7 @@
 
 mod ads;
 mod attachment;
+mod auth;
 mod backend_policy;
 mod backends;
 mod bad_routes;

@@ -1,0 +1,150 @@
+//! External authorisation services.
+
+use axum::Router;
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::IntoResponse;
+use e2e::Backend;
+use e2e::grpc::get_feature;
+use e2e::manifest::backend;
+use envoy_types::ext_authz::v3::pb::{Authorization, AuthorizationServer, CheckRequest, CheckResponse};
+use envoy_types::ext_authz::v3::{CheckRequestExt, CheckResponseExt, OkHttpResponseBuilder};
+use serde_json::{Value, json};
+use tonic::{Code, Request, Response, Status};
+
+use super::{Shop, auth, route, sub_to_header, with};
+
+fn external(service: &str, fields: Value) -> Value {
+    let service = json!({"group": "chancery.dev", "kind": "Backend", "name": service});
+    json!({"external": with(json!({"backendRef": service, "timeout": "30s"}), fields)})
+}
+
+/// Like oauth2-proxy: admits a session cookie, and sends everyone else to sign in.
+fn sign_in_proxy(shop: &Shop) -> Backend {
+    let answer = async |headers: HeaderMap| match headers.get("cookie").map(|cookie| cookie.as_bytes()) {
+        Some(b"session=ada") => {
+            [("x-email", "ada@shop.test"), ("x-internal", "1"), ("set-cookie", "session=renewed")].into_response()
+        }
+        Some(b"session=anonymous") => StatusCode::OK.into_response(),
+        _ => (StatusCode::FOUND, [("location", "https://login.test/")], "Please sign in").into_response(),
+    };
+    let service = shop.site.backend("login").serve(Router::new().fallback(answer));
+    shop.site.apply("login", [backend("login", [&service])]);
+    service
+}
+
+/// Admits the password `open`, and tells the backend what it saw in `x-user`.
+struct Doorman;
+
+#[tonic::async_trait]
+impl Authorization for Doorman {
+    async fn check(&self, request: Request<CheckRequest>) -> tonic::Result<Response<CheckResponse>> {
+        let headers = request.get_ref().get_client_headers().unwrap();
+        if headers.get("x-password").is_none_or(|password| password != "open") {
+            return Ok(CheckResponse::with_status(Status::permission_denied("no")).into());
+        }
+        let mut admitted = OkHttpResponseBuilder::new();
+        admitted.add_header("x-doorman-saw", headers.get("x-user").map_or("nobody", String::as_str), None, false);
+        let mut response = CheckResponse::with_status(Status::ok(""));
+        response.set_http_response(admitted);
+        Ok(response.into())
+    }
+}
+
+fn doorman(shop: &Shop) -> Backend {
+    let routes = tonic::service::Routes::new(AuthorizationServer::new(Doorman));
+    let service = shop.site.backend("doorman").serve(routes.into_axum_router());
+    shop.site.apply("doorman", [backend("doorman", [&service])]);
+    service
+}
+
+#[tokio::test]
+async fn an_http_service_signs_clients_in_and_tells_the_backend_who_they_are() {
+    let shop = Shop::new();
+    let service = sign_in_proxy(&shop);
+    let http = json!({"pathPrefix": "/check", "requestHeaders": ["X-Tenant"], "headersToBackend": ["X-Email"]});
+    shop.protect("cart", external("login", json!({"http": http})));
+    shop.site.apply("open", [route("open")]);
+    let _running = shop.site.start().await;
+
+    shop.get("/open").await.assert_status(200);
+    assert!(service.requests().is_empty());
+    let refusal = shop.get("/cart").await.assert_status(302);
+    assert_eq!((refusal.header("location"), &*refusal.text()), (Some("https://login.test/"), "Please sign in"));
+    assert!(shop.app.requests_to("/cart").is_empty());
+
+    let post = shop.site.http().host("shop.test").request("POST", "/cart?item=1").body("12345");
+    let post = post.header("x-tenant", "acme").header("x-private", "1").header("x-forwarded-uri", "/open");
+    let post = post.header("x-email", "root@shop.test");
+    let reply = post.clone().header("cookie", "session=ada").await;
+    let (seen, asked) = (reply.seen(), service.requests().pop().unwrap());
+    assert_eq!((seen.header("x-email"), seen.header("x-internal"), seen.body_bytes), (Some("ada@shop.test"), None, 5));
+    assert_eq!(reply.header("set-cookie"), Some("session=renewed"));
+    assert_eq!((&*asked.method, &*asked.host, &*asked.path), ("POST", "shop.test", "/check/cart?item=1"));
+    let sent = ["x-tenant", "x-forwarded-proto", "x-private", "x-forwarded-uri"].map(|name| asked.header(name));
+    assert_eq!(sent, [Some("acme"), Some("http"), None, None]);
+
+    assert_eq!(post.header("cookie", "session=anonymous").await.seen().header("x-email"), None);
+}
+
+#[tokio::test]
+async fn a_grpc_service_decides_for_http_and_grpc_clients() {
+    let shop = Shop::new();
+    let (_service, _guide) = (doorman(&shop), shop.route_guide());
+    shop.site.apply("auth", [route("cart"), auth("all", "Gateway/web", external("doorman", json!({"grpc": {}})))]);
+    let _running = shop.site.start().await;
+
+    shop.get("/cart").await.assert_status(403);
+    assert_eq!(shop.get("/cart").header("x-password", "open").await.seen().header("x-doorman-saw"), Some("nobody"));
+    let channel = shop.site.http().channel();
+    assert_eq!(get_feature(&channel, &[]).await.unwrap_err().code(), Code::PermissionDenied);
+    get_feature(&channel, &[("x-password", "open")]).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_service_sees_verified_claims_and_never_a_clients_own() {
+    let shop = Shop::new();
+    let (http, _grpc) = (sign_in_proxy(&shop), doorman(&shop));
+    let jwt = json!({"jwt": {"mode": "Optional", "providers": [shop.provider(sub_to_header())]}});
+    shop.protect("http", with(jwt.clone(), external("login", json!({"http": {"requestHeaders": ["x-user"]}}))));
+    shop.protect("grpc", with(jwt, external("doorman", json!({"grpc": {}}))));
+    let _running = shop.site.start().await;
+
+    let own =
+        |path| shop.get(path).header("x-user", "root").header("x-password", "open").header("cookie", "session=ada");
+    let token = shop.token(json!({"sub": "ada"}));
+    assert_eq!(own("/grpc").await.seen().header("x-doorman-saw"), Some("nobody"));
+    assert_eq!(own("/grpc").bearer(&token).await.seen().header("x-doorman-saw"), Some("ada"));
+    own("/http").await.assert_status(200);
+    own("/http").bearer(&token).await.assert_status(200);
+    let asked = http.requests();
+    assert_eq!([asked[0].header("x-user"), asked[1].header("x-user")], [None, Some("ada")]);
+}
+
+#[tokio::test]
+async fn a_service_that_fails_hangs_or_is_down_admits_no_one() {
+    let shop = Shop::new();
+    let (mut http, mut grpc) = (sign_in_proxy(&shop), doorman(&shop));
+    let silent = shop.site.backend("silent").serve(Router::new().fallback(std::future::pending::<()>));
+    shop.site.apply("silent", [backend("silent", [&silent])]);
+    shop.protect("http", external("login", json!({"http": {}})));
+    shop.protect("grpc", external("doorman", json!({"grpc": {}})));
+    shop.protect("slow-http", external("silent", json!({"http": {}, "timeout": "100ms"})));
+    shop.protect("slow-grpc", external("silent", json!({"grpc": {}, "timeout": "100ms"})));
+    let _running = shop.site.start().await;
+    let get = |path| shop.get(path).header("x-password", "open").header("cookie", "session=ada");
+    get("/http").await.assert_status(200);
+    get("/grpc").await.assert_status(200);
+
+    http.force_status(Some(500));
+    let mut over_http = vec![get("/http").await.status, get("/slow-http").await.status];
+    http.stop().await;
+    over_http.push(get("/http").await.status);
+    // Envoy 1.37 answers 403 where an HTTP service fails.
+    assert!(over_http.iter().all(|status| [503, 403].contains(status)), "{over_http:?}");
+
+    grpc.stop().await;
+    for path in ["/grpc", "/slow-grpc"] {
+        assert_eq!(get(path).await.assert_status(503).text(), "The authorisation service is unavailable");
+    }
+    assert_eq!(shop.app.requests().len(), 2);
+}
