@@ -84,14 +84,14 @@ async fn remote_keys_come_only_from_a_host_that_the_authority_vouches_for() {
 }
 
 #[tokio::test]
-async fn remote_keys_are_fetched_again_and_lapse_when_the_issuer_is_down() {
+async fn remote_keys_are_fetched_again_and_outlast_an_outage_of_the_issuer() {
     let (shop, new) = (Shop::new(), Key::es256());
     let mut issuer = Issuer::new(shop.site.backend("issuer"), &shop.key);
     shop.site.apply("issuer", [backend("issuer", [&issuer.server])]);
     let through = json!({"group": "chancery.dev", "kind": "Backend", "name": "issuer"});
     let remote = json!({"uri": "http://idp.test/keys", "backendRef": through, "cacheDuration": "1s"});
     shop.protect("cart", shop.jwt(json!({"jwks": {"remote": remote}})));
-    let _running = shop.site.start().await;
+    let (_chancery, envoy) = shop.site.start().await;
 
     shop.get_as("/cart", json!({})).until_status(200).await;
     let fetch = issuer.server.requests().remove(0);
@@ -101,8 +101,16 @@ async fn remote_keys_are_fetched_again_and_lapse_when_the_issuer_is_down() {
     shop.get("/cart").bearer(&signed_by(&new)).until_status(200).await;
     shop.get_as("/cart", json!({})).await.assert_status(401);
 
+    // Keys that a request made the proxy fetch do expire, until its next fetch in the background replaces them.
+    issuer.server.until_requests("/keys", issuer.server.requests().len() + 2).await;
     issuer.server.stop().await;
-    shop.get("/cart").bearer(&signed_by(&new)).until_status(401).await;
+    let failed = envoy.stat("jwks_fetch_failed$").await;
+    e2e::eventually("the keys are overdue", async || {
+        anyhow::ensure!(envoy.stat("jwks_fetch_failed$").await >= failed + 2);
+        Ok(())
+    })
+    .await;
+    shop.get("/cart").bearer(&signed_by(&new)).await.assert_status(200);
 }
 
 #[tokio::test]
