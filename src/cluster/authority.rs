@@ -16,8 +16,9 @@ use tokio::{sync::watch::Sender, time::sleep};
 
 use super::{
     Options,
-    raw::{Raw, resource_of},
-    retry, watch,
+    raw::resource_of,
+    retry,
+    watch::{self, Watcher},
 };
 use crate::api::Kind;
 
@@ -33,14 +34,13 @@ pub struct Credentials {
 /// Issues a certificate whenever the authority changes or a third of the last one's life is over. `trusted` gets the
 /// authority's own certificate once `serve` has taken one that it signed.
 pub async fn run(
-    client: &Client,
+    watcher: &Watcher,
     options: &Options,
     serve: impl Fn(Credentials) -> Result<()>,
     trusted: &Sender<Option<String>>,
 ) {
     let name = format!("{}-ca", options.service_name);
-    let api = Raw::api(client, &resource_of(Kind::Secret, "v1"), &options.namespace);
-    let events = watch::events(api, watch::named(&name));
+    let events = watcher.events(&resource_of(Kind::Secret, "v1"), &options.namespace, watch::named(&name));
     let mut secrets = watch::batches(events, |_| (), |secret| secret.parse::<Secret>().ok());
     let mut current = None;
     loop {
@@ -48,7 +48,7 @@ pub async fn run(
             Some(mut batch) = secrets.next() => match batch.pop() {
                 Some(((), Some(secret))) => Credentials::read(secret),
                 _ => {
-                    retry::persist("create the xDS certificate authority", || create(client, options, &name)).await;
+                    retry::persist("create the xDS certificate authority", || create(&watcher.client, options, &name)).await;
                     continue;
                 }
             },

@@ -7,7 +7,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use futures::{StreamExt, stream};
 use kube::{
-    Client,
     api::ApiResource,
     runtime::watcher::{Config, Event},
 };
@@ -16,7 +15,7 @@ use tokio::sync::watch::{Receiver, Sender};
 
 use super::{
     raw::{Raw, resource, resource_of},
-    watch::{self, Events},
+    watch::{self, Events, Watcher},
 };
 use crate::api::{CHANCERY_GROUP, GATEWAY_GROUP, Kind};
 
@@ -43,11 +42,11 @@ impl Installed {
 }
 
 /// Waits until every definition is known to be there or not. The future then keeps `installed` up to date.
-pub async fn sync(client: &Client, installed: &Sender<Installed>) -> impl Future<Output = ()> {
+pub async fn sync(watcher: &Watcher, installed: &Sender<Installed>) -> impl Future<Output = ()> {
     let crds = resource("apiextensions.k8s.io", "v1", "CustomResourceDefinition", "customresourcedefinitions");
     let watches = Kind::ALL.iter().copied().filter(|kind| is_custom(*kind)).map(|kind| {
         let name = format!("{}.{}", kind.plural(), kind.group());
-        let events = watch::events(Raw::api(client, &crds, ""), watch::named(&name));
+        let events = watcher.events(&crds, "", watch::named(&name));
         watch::batches(events, move |_| kind, move |crd| Definition::read(kind, crd))
     });
     let (first, rest) = watch::sync(watches.collect()).await;
@@ -69,12 +68,12 @@ pub async fn sync(client: &Client, installed: &Sender<Installed>) -> impl Future
 }
 
 /// The events of a kind in whichever version is served at the time. While none is, its list is empty.
-pub fn events(client: &Client, installed: Receiver<Installed>, kind: Kind, namespace: &str) -> Events {
-    let (client, namespace) = (client.clone(), namespace.to_owned());
+pub fn events(watcher: &Watcher, installed: Receiver<Installed>, kind: Kind, namespace: &str) -> Events {
+    let (watcher, namespace) = (watcher.clone(), namespace.to_owned());
     let eras = stream::repeat(installed).flat_map(move |mut installed| {
         let resource = installed.borrow().resource(kind);
         let events = match &resource {
-            Some(resource) => watch::events(Raw::api(&client, resource, &namespace), Config::default()),
+            Some(resource) => watcher.events(resource, &namespace, Config::default()),
             None => stream::iter([Event::Init, Event::InitDone]).chain(stream::pending()).boxed(),
         };
         events.take_until(async move { installed.wait_for(|now| now.resource(kind) != resource).await.is_ok() })

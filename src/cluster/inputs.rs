@@ -7,7 +7,7 @@ use super::{
     proxies::addresses,
     raw::Raw,
     status::Live,
-    watch::{self, Batch},
+    watch::{self, Batch, Watcher},
 };
 use crate::{
     api::{Change, Key, Kind, Object, StatusAddress},
@@ -22,8 +22,8 @@ struct Input {
 }
 
 /// Sends the engine its first batch once every list is complete, and every change after that.
-pub async fn run(cluster: &Cluster, engine: &Engine) {
-    let Cluster { client, options, installed, .. } = cluster;
+pub async fn run(cluster: &Cluster, watcher: &Watcher, engine: &Engine) {
+    let Cluster { options, installed, .. } = cluster;
     let mut watches = Vec::new();
     for &kind in Kind::ALL.iter().filter(|kind| !matches!(kind, Kind::Secret | Kind::ConfigMap)) {
         let mut scopes = if kind.namespaced() { options.scopes() } else { vec![""] };
@@ -32,7 +32,7 @@ pub async fn run(cluster: &Cluster, engine: &Engine) {
             scopes.push(&options.namespace);
         }
         watches.extend(scopes.into_iter().map(|namespace| {
-            let events = discovery::events(client, installed.subscribe(), kind, namespace);
+            let events = discovery::events(watcher, installed.subscribe(), kind, namespace);
             watch::batches(events, move |name| Key { kind, name }, move |object| Some(Input::read(kind, object)))
         }));
     }

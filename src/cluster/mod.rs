@@ -89,13 +89,16 @@ impl Cluster {
 
     /// Feeds the engine, and acts on its results, for as long as it lives. `serve` takes each new xDS certificate.
     pub async fn run(&self, engine: &Engine, serve: impl Fn(Credentials) -> Result<()>) {
-        let Self { client, options, .. } = self;
+        let watcher = &watch::Watcher { client: self.client.clone(), errors: engine.metrics.source_errors.clone() };
         let watching = async {
             let mut trusted = self.trusted.subscribe();
             let certified = async { trusted.wait_for(Option::is_some).await.is_ok() };
-            let (definitions, proxies, _) =
-                tokio::join!(discovery::sync(client, &self.installed), self.proxies.sync(self, engine), certified);
-            tokio::join!(definitions, proxies, inputs::run(self, engine));
+            let (definitions, proxies, _) = tokio::join!(
+                discovery::sync(watcher, &self.installed),
+                self.proxies.sync(self, watcher, engine),
+                certified
+            );
+            tokio::join!(definitions, proxies, inputs::run(self, watcher, engine));
         };
         let leading = async {
             if engine.snapshots.clone().wait_for(Option::is_some).await.is_ok() {
@@ -109,8 +112,8 @@ impl Cluster {
         tokio::select! {
             () = watching => {}
             () = leading => {}
-            () = authority::run(client, options, serve, &self.trusted) => {}
-            () = self.secrets.run(client, options, engine) => {}
+            () = authority::run(watcher, &self.options, serve, &self.trusted) => {}
+            () = self.secrets.run(watcher, &self.options, engine) => {}
             () = self.statuses.run(self, engine) => {}
         }
     }

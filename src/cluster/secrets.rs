@@ -5,6 +5,7 @@
 
 use std::{
     collections::{HashMap, HashSet},
+    convert::Infallible,
     sync::{Condvar, Mutex, PoisonError},
     time::Duration,
 };
@@ -21,7 +22,7 @@ use super::{
     Options, lock,
     raw::{Raw, resource_of},
     retry::{self, Backoff, Queue},
-    watch::WATCH_SECONDS,
+    watch::{WATCH_SECONDS, Watcher},
 };
 use crate::{
     api::{Change, Key, Kind, Name, Object},
@@ -71,13 +72,14 @@ impl Secrets {
         followed.extract_if(|key| !is_used(key)).map(Change::Delete).collect()
     }
 
-    pub async fn run(&self, client: &Client, options: &Options, engine: &Engine) {
+    pub async fn run(&self, watcher: &Watcher, options: &Options, engine: &Engine) {
         let scopes = options.scopes().into_iter();
         let watches =
-            scopes.flat_map(|scope| [Kind::Secret, Kind::ConfigMap].map(|kind| self.watch(client, kind, scope)));
+            scopes.flat_map(|scope| [Kind::Secret, Kind::ConfigMap].map(|kind| self.watch(watcher, kind, scope)));
         let reads = self.stale.run("read", 16, |key| async move {
             if lock(&self.state).followed.contains(&key) {
-                let object = if options.watches(&key.name.namespace) { read(client, &key).await? } else { None };
+                let object =
+                    if options.watches(&key.name.namespace) { read(&watcher.client, &key).await? } else { None };
                 self.record(key, object);
                 engine.changes.send(Vec::new())?;
             }
@@ -95,25 +97,27 @@ impl Secrets {
         self.progress.notify_one();
     }
 
-    async fn watch(&self, client: &Client, kind: Kind, namespace: &str) {
-        let api = Raw::api(client, &resource_of(kind, "v1"), namespace);
-        let job = format!("watch {}", api.resource_url());
+    async fn watch(&self, watcher: &Watcher, kind: Kind, namespace: &str) {
+        let api = Raw::api(&watcher.client, &resource_of(kind, "v1"), namespace);
         let mut backoff = Backoff::default();
         loop {
-            let mut version = retry::persist(&job, || present(&api)).await;
-            let within = |key: &&Key| key.kind == kind && (namespace.is_empty() || *key.name.namespace == *namespace);
-            self.stale.push(lock(&self.state).followed.iter().filter(within).cloned());
-            let error = loop {
-                // A watch that outlasts its own time-out is on a dead connection.
-                let watch =
-                    timeout(Duration::from_secs((WATCH_SECONDS + 5).into()), self.follow(&api, kind, &mut version));
-                match watch.await {
-                    Ok(Err(error)) => break error,
-                    _ => backoff = Backoff::default(),
-                }
-            };
-            tracing::warn!("cannot {job}, and will try again: {error}");
+            let Err(error) = self.follow_from_now(&api, kind, &mut backoff).await;
+            tracing::warn!("cannot watch {}, and will try again: {error}", api.resource_url());
+            watcher.errors.inc();
             backoff.pause().await;
+        }
+    }
+
+    async fn follow_from_now(&self, api: &Api<Raw>, kind: Kind, backoff: &mut Backoff) -> Result<Infallible> {
+        let list = timeout(retry::TIMEOUT, api.list_metadata(&ListParams::default().limit(1))).await??;
+        let mut version = list.metadata.resource_version.context("the list has no resource version")?;
+        let within = |key: &&Key| key.kind == kind && api.namespace().is_none_or(|own| *own == *key.name.namespace);
+        self.stale.push(lock(&self.state).followed.iter().filter(within).cloned());
+        loop {
+            // A watch that outlasts its own time-out is on a dead connection, and is resumed on another.
+            let watch = timeout(Duration::from_secs((WATCH_SECONDS + 5).into()), self.follow(api, kind, &mut version));
+            watch.await.unwrap_or(Ok(()))?;
+            *backoff = Backoff::default();
         }
     }
 
@@ -132,11 +136,6 @@ impl Secrets {
         }
         Ok(())
     }
-}
-
-async fn present(api: &Api<Raw>) -> Result<String> {
-    let list = api.list_metadata(&ListParams::default().limit(1)).await?;
-    list.metadata.resource_version.context("the list has no resource version")
 }
 
 async fn read(client: &Client, key: &Key) -> Result<Option<Object>> {

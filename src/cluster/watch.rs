@@ -15,9 +15,11 @@ use futures::{
     stream::{self, BoxStream},
 };
 use kube::{
-    Api,
+    Client,
+    api::ApiResource,
     runtime::watcher::{Config, Error, Event, watcher},
 };
+use prometheus_client::metrics::counter::Counter;
 use tokio::time::timeout;
 
 use super::{
@@ -35,12 +37,23 @@ pub type Events = BoxStream<'static, Event<Raw>>;
 pub const WATCH_SECONDS: u32 = 60;
 const PAGE_SIZE: u32 = 250;
 
-pub fn events(api: Api<Raw>, selection: Config) -> Events {
-    let config = selection.timeout(WATCH_SECONDS).page_size(PAGE_SIZE);
-    let url = api.resource_url().to_owned();
-    let restart = Box::new(move || watcher(api.clone(), config.clone()).boxed());
-    let watch = Watch { url, events: restart(), restart, listing: true, backoff: Backoff::default() };
-    stream::unfold(watch, async |mut watch| Some((watch.next().await, watch))).boxed()
+#[derive(Clone)]
+pub struct Watcher {
+    pub client: Client,
+    /// Counts the lists and watches that failed.
+    pub errors: Counter,
+}
+
+impl Watcher {
+    /// The events of one namespace, or of all if it is empty.
+    pub fn events(&self, resource: &ApiResource, namespace: &str, selection: Config) -> Events {
+        let api = Raw::api(&self.client, resource, namespace);
+        let config = selection.timeout(WATCH_SECONDS).page_size(PAGE_SIZE);
+        let (url, errors) = (api.resource_url().to_owned(), self.errors.clone());
+        let restart = Box::new(move || watcher(api.clone(), config.clone()).boxed());
+        let watch = Watch { url, errors, events: restart(), restart, listing: true, backoff: Backoff::default() };
+        stream::unfold(watch, async |mut watch| Some((watch.next().await, watch))).boxed()
+    }
 }
 
 pub fn named(name: &str) -> Config {
@@ -110,6 +123,7 @@ type Attempt = BoxStream<'static, Result<Event<Raw>, Error>>;
 
 struct Watch {
     url: String,
+    errors: Counter,
     events: Attempt,
     restart: Box<dyn Fn() -> Attempt + Send>,
     listing: bool,
@@ -134,6 +148,7 @@ impl Watch {
             }
             let cause = error.map_or("the list timed out".into(), |error| error.to_string());
             tracing::warn!("cannot watch {}, and will try again: {cause}", self.url);
+            self.errors.inc();
             self.backoff.pause().await;
         }
     }

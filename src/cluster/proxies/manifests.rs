@@ -201,6 +201,8 @@ impl Manifests<'_> {
 
     fn labels(&self) -> BTreeMap<String, String> {
         let mut labels = self.workload.labels.clone();
+        // `chancery status` and the chart find the controller's own pods by this.
+        labels.retain(|key, value| (key.as_str(), value.as_str()) != ("app.kubernetes.io/name", "chancery"));
         labels.extend(self.selector());
         labels.extend([controller_label(&self.options.controller_name)]);
         labels

@@ -24,10 +24,9 @@ use tokio::sync::Notify;
 
 use super::{
     Cluster, lock,
-    raw::Raw,
     retry::Queue,
     tokens::Account,
-    watch::{self, Batch},
+    watch::{self, Batch, Watcher},
 };
 use crate::{
     api::{Change, Key, Kind, Name, Object, StatusAddress, Unready, Workload, parameters::Unmanaged},
@@ -121,13 +120,13 @@ impl Proxies {
     }
 
     /// Waits until all that we made is listed. The future then follows it, and keeps it as it should be.
-    pub async fn sync(&self, cluster: &Cluster, engine: &Engine) -> impl Future<Output = ()> {
+    pub async fn sync(&self, cluster: &Cluster, watcher: &Watcher, engine: &Engine) -> impl Future<Output = ()> {
         let (label, value) = manifests::controller_label(&cluster.options.controller_name);
         let selection = Config::default().labels(&format!("{label}={value}"));
         let mut watches = Vec::new();
         for namespace in cluster.options.scopes() {
             watches.extend(Part::ALL.map(|part| {
-                let events = watch::events(Raw::api(&cluster.client, &part.resource(), namespace), selection.clone());
+                let events = watcher.events(&part.resource(), namespace, selection.clone());
                 watch::batches(events, move |name| (part, name), move |object| Owned::read(part, object))
             }));
         }
