@@ -42,7 +42,7 @@ impl Check {
         if self.output == Style::Json {
             Data::Json.print(&objects)?;
         } else {
-            let (warnings, valid) = (diagnostics.len() - errors, translated.files.objects.values().flatten().count());
+            let (warnings, valid) = (diagnostics.len() - errors, translated.files.objects.len());
             output::diagnostics(io::stdout(), diagnostics)?;
             let counts = [count(valid, "object"), count(errors, "error"), count(warnings, "warning")];
             output::print(&format!("{} read: {}, {}\n", counts[0], counts[1], counts[2]))?;
@@ -60,7 +60,7 @@ pub struct Translated {
 
 impl Translated {
     pub(super) fn of(paths: &[PathBuf], translation: &Translation) -> Self {
-        let (changes, files) = Files::load(paths, &translation.controller_name);
+        let (changes, files) = Files::load(paths);
         let mut translator = Translator::new(translation.settings());
         translator.apply(changes);
         let reports = translator.take_update().reports.into_iter().filter_map(|(key, report)| Some((key, report?)));

@@ -16,11 +16,11 @@ const MAX_LOGGED: usize = 20;
 
 pub async fn start(paths: Vec<PathBuf>, settings: Settings) -> Result<(Engine, Handle)> {
     tokio::task::spawn_blocking(move || {
-        let mut watcher = Watcher::new(&paths, &settings.controller_name).context("cannot watch files")?;
+        let mut watcher = Watcher::new(&paths).context("cannot watch files")?;
         let first = watcher.reload();
         log(&first.view.faults, &[]);
         ensure!(!first.view.is_refused(), "the files cannot be served; `chancery check` shows each fault in its place");
-        tracing::info!(objects = first.view.objects.values().flatten().count(), "loaded the files");
+        tracing::info!(objects = first.view.objects.len(), "loaded the files");
 
         let engine = Engine::start(settings, ())?;
         engine.changes.send(first.changes).ok();

@@ -32,7 +32,7 @@ pub struct Entry<'a> {
 
 impl<'a> Objects<'a> {
     pub fn new(reports: &'a BTreeMap<Key, Arc<Report>>, files: Option<&'a View>) -> Self {
-        let definition = |key: &Key| files?.objects.get(key)?.as_ref();
+        let definition = |key: &Key| files?.objects.get(key);
         let (errors, warnings) = files.iter().flat_map(|files| &files.faults).partition(|fault| fault.is_error());
         Self {
             objects: reports.iter().map(|(key, report)| Entry::new(key, report, definition(key))).collect(),

@@ -59,7 +59,7 @@ pub fn of(key: &Key, report: Option<&Report>, server: &Server) -> Value {
             .retain(|rejection| rejection.origins.contains(&origin) || blocks(rejection, resources, carriers));
         Some(Proxy::new(node, &snapshot))
     };
-    let definition = files.as_ref().and_then(|files| files.objects.get(key)?.as_ref());
+    let definition = files.as_ref().and_then(|files| files.objects.get(key));
     let errors = files.iter().flat_map(|files| &files.faults).filter(|fault| fault.is_error());
     json!({
         "object": report.map(|report| Entry::new(key, report, definition)),

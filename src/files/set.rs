@@ -10,15 +10,15 @@ use std::{
 };
 
 use imbl::OrdMap;
-use serde_json::json;
 
 use super::{
     diagnostic::{Diagnostic, Place, Position},
     document::Document,
     yaml,
 };
-use crate::api::{Change, Key, Kind, Object, Problem};
+use crate::api::{Change, Key, Object, Problem};
 
+#[derive(Default)]
 pub struct Set {
     files: HashMap<Arc<Path>, Vec<Place>>,
     faults: BTreeMap<Arc<Path>, Vec<Diagnostic>>,
@@ -26,16 +26,14 @@ pub struct Set {
     duplicated: BTreeSet<Key>,
     /// The objects that may differ from `committed`.
     touched: BTreeSet<Key>,
-    committed: OrdMap<Key, Option<Definition>>,
-    /// The GatewayClass that exists unless a file defines it.
-    implied: Object,
+    committed: OrdMap<Key, Definition>,
 }
 
 /// The state of the files after a reload.
 #[derive(Clone, Default)]
 pub struct View {
-    /// The objects in force. An implied one has no definition.
-    pub objects: OrdMap<Key, Option<Definition>>,
+    /// The objects in force.
+    pub objects: OrdMap<Key, Definition>,
     /// What is wrong with the files as they are now. With an error among these, `objects` is the last good set.
     pub faults: Vec<Diagnostic>,
 }
@@ -70,20 +68,6 @@ impl Definition {
 }
 
 impl Set {
-    pub fn new(controller_name: &str) -> Self {
-        let class = json!({"metadata": {"name": "chancery"}, "spec": {"controllerName": controller_name}});
-        let implied = Object::parse(Kind::GatewayClass, class);
-        Self {
-            files: HashMap::new(),
-            faults: BTreeMap::new(),
-            definitions: HashMap::new(),
-            duplicated: BTreeSet::new(),
-            touched: [implied.key().clone()].into(),
-            committed: OrdMap::new(),
-            implied,
-        }
-    }
-
     pub fn put(&mut self, file: &Path, text: io::Result<String>) {
         let (file, previous) = (Arc::<Path>::from(file), self.remove(file));
         let text = match text {
@@ -158,21 +142,19 @@ impl Set {
     pub fn commit(&mut self) -> Vec<Change> {
         let mut changes = Vec::new();
         for key in std::mem::take(&mut self.touched) {
-            let defined = self.definitions.get(&key).and_then(|definitions| definitions.first());
-            if defined.is_none() && key != *self.implied.key() {
+            let Some(defined) = self.definitions.get(&key).and_then(|definitions| definitions.first()) else {
                 changes.extend(self.committed.remove(&key).map(|_| Change::Delete(key)));
                 continue;
-            }
-            let object = defined.map_or(&self.implied, Definition::object);
-            let previous = self.committed.insert(key, defined.cloned());
-            if previous.is_none_or(|previous| previous.as_ref().map_or(&self.implied, Definition::object) != object) {
-                changes.push(Change::Put(object.clone()));
+            };
+            let previous = self.committed.insert(key, defined.clone());
+            if previous.is_none_or(|previous| previous.object() != defined.object()) {
+                changes.push(Change::Put(defined.object().clone()));
             }
         }
         changes
     }
 
-    pub fn committed(&self) -> OrdMap<Key, Option<Definition>> {
+    pub fn committed(&self) -> OrdMap<Key, Definition> {
         self.committed.clone()
     }
 }

@@ -20,15 +20,15 @@ pub struct Files {
 
 impl Files {
     /// Reads paths once. The changes hold every valid object, even if the view says that the whole is refused.
-    pub fn load(paths: &[PathBuf], controller_name: &str) -> (Vec<Change>, View) {
-        let mut files = Self::new(paths, controller_name);
+    pub fn load(paths: &[PathBuf]) -> (Vec<Change>, View) {
+        let mut files = Self::new(paths);
         files.read_all(&mut |_| {});
         let faults = files.parse();
         (files.set.commit(), View { objects: files.set.committed(), faults })
     }
 
     /// Standard input and pipes are read here, since they can be read only once.
-    pub(super) fn new(paths: &[PathBuf], controller_name: &str) -> Self {
+    pub(super) fn new(paths: &[PathBuf]) -> Self {
         let (mut roots, mut staged) = (Vec::new(), BTreeMap::new());
         for path in paths {
             if path.as_os_str() == "-" {
@@ -39,7 +39,7 @@ impl Files {
                 roots.push(path.clone());
             }
         }
-        Self { roots, tree: Tree::default(), set: Set::new(controller_name), staged }
+        Self { roots, tree: Tree::default(), set: Set::default(), staged }
     }
 
     /// Searches the paths anew and reads every file. See [`Tree::scan`] for `enter`.

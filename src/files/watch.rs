@@ -80,12 +80,12 @@ struct Pending {
 }
 
 impl Watcher {
-    pub fn new(paths: &[PathBuf], controller_name: &str) -> notify::Result<Self> {
+    pub fn new(paths: &[PathBuf]) -> notify::Result<Self> {
         let (sender, messages) = mpsc::channel();
         let events = sender.clone();
         let config = Config::default().with_event_kinds(EventKindMask::CORE | EventKindMask::ACCESS_CLOSE);
         let mut watcher = Self {
-            files: Files::new(paths, controller_name),
+            files: Files::new(paths),
             notifier: RecommendedWatcher::new(move |event| drop(events.send(Message::Event(event))), config)?,
             messages,
             sender,

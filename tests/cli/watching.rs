@@ -192,6 +192,25 @@ async fn only_objects_that_differ_are_passed_on() {
     assert_eq!(reloads(&chancery), ["changes=1"]);
 }
 
+/// A write through a hard link elsewhere raises no event, so it shows only if its file is read again.
+#[tokio::test]
+async fn saving_adding_or_deleting_a_file_reads_no_other() {
+    let site = Site::new();
+    site.apply("a", [backend("a", 80)]);
+    let chancery = site.chancery().start().await;
+    fs::hard_link(site.path("manifests/a.yaml"), site.path("link")).unwrap();
+    put(site.path("link"), "read-again");
+
+    site.apply("b", [backend("b", 80)]);
+    assert_serves(&chancery, "a b").await;
+    put(site.path("manifests/b.yaml"), "c");
+    assert_serves(&chancery, "a c").await;
+    site.remove("b");
+    assert_serves(&chancery, "a").await;
+    fs::create_dir(site.path("manifests/folder")).unwrap();
+    assert_serves(&chancery, "read-again").await;
+}
+
 fn reloads(chancery: &Chancery) -> Vec<String> {
     chancery
         .process
