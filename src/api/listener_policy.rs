@@ -96,7 +96,7 @@ pub enum LogValue {
 pub struct TlsSettings {
     /// The oldest version accepted.
     pub min_version: TlsVersion,
-    /// The newest.
+    /// The newest version accepted.
     pub max_version: TlsVersion,
     /// Cipher suites for TLS 1.2 and older, by their OpenSSL names. Those of TLS 1.3 are fixed.
     #[schemars(length(max = 32))]
@@ -171,7 +171,7 @@ pub enum EscapedSlashes {
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ListenerTimeouts {
-    /// For a request's headers, and for a TLS handshake. `0s` means none, here and below.
+    /// For a request's headers, and for a TLS handshake. `0s` means none, as for the other time-outs.
     pub request_headers: Duration,
     /// For a connection without a request, or a TCP connection without traffic.
     pub idle: Duration,

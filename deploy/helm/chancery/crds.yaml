@@ -1339,7 +1339,7 @@ spec:
                     type: string
                   requestHeaders:
                     default: 10s
-                    description: For a request's headers, and for a TLS handshake. `0s` means none, here and below.
+                    description: For a request's headers, and for a TLS handshake. `0s` means none, as for the other time-outs.
                     maxLength: 28
                     pattern: ^([0-9]{1,5}(h|m|s|ms)){1,4}$
                     type: string
@@ -1361,7 +1361,7 @@ spec:
                     type: array
                   maxVersion:
                     default: '1.3'
-                    description: The newest.
+                    description: The newest version accepted.
                     enum:
                     - '1.0'
                     - '1.1'
