@@ -4,7 +4,7 @@
 
 use std::{
     collections::BTreeMap,
-    sync::{Arc, mpsc},
+    sync::{Arc, Mutex, PoisonError, mpsc},
     thread,
     time::{Duration, Instant},
 };
@@ -19,6 +19,8 @@ use tokio::sync::{oneshot, watch};
 use crate::{
     ads::Rejection,
     api::{Change, Key, Name, Report, Workload},
+    history::{Causes, History},
+    resolve::Resolver,
     snapshot::Snapshot,
     translate::{Settings, Translator, Update},
 };
@@ -34,8 +36,11 @@ pub struct Engine {
     pub snapshots: watch::Receiver<Option<Snapshot>>,
     pub reports: Arc<DashMap<Key, Arc<Report>>>,
     pub metrics: Metrics,
-    flushes: mpsc::Sender<oneshot::Sender<()>>,
+    history: Arc<Mutex<History>>,
+    questions: mpsc::Sender<Question>,
 }
+
+type Question = Box<dyn FnOnce(&Resolver) + Send>;
 
 #[derive(Clone)]
 pub struct Metrics {
@@ -76,29 +81,39 @@ impl Engine {
         let (changes, batches) = mpsc::channel::<Vec<Change>>();
         let (publisher, snapshots) = watch::channel(None);
         let reports = Arc::new(DashMap::new());
-        let (flushes, flush_requests) = mpsc::channel();
+        let (questions, asked) = mpsc::channel::<Question>();
+        let history = Arc::new(Mutex::new(History::default()));
         let translation = Histogram::new(exponential_buckets(0.0001, 4.0, 10));
         let metrics = Metrics { translation: translation.clone(), source_errors: Counter::default() };
-        let engine = Self { changes, snapshots, reports: reports.clone(), metrics, flushes };
+        let engine =
+            Self { changes, snapshots, reports: reports.clone(), metrics, history: history.clone(), questions };
         thread::Builder::new().name("translator".into()).spawn(move || {
             let mut translator = Translator::new(settings);
             let mut swept = Instant::now();
             while let Ok(mut batch) = batches.recv() {
                 let started = Instant::now();
-                let flushed: Vec<_> = flush_requests.try_iter().collect();
-                batch.extend(batches.try_iter().flatten());
+                let mut questions = Vec::new();
+                // A question comes after the changes that it must see, and before the empty batch that announces it.
+                loop {
+                    questions.extend(asked.try_iter());
+                    let Ok(more) = batches.try_recv() else { break };
+                    batch.extend(more);
+                }
                 let changes = batch.len();
-                settle(&mut translator, &mut source, batch);
+                let causes = settle(&mut translator, &mut source, batch);
                 let update = translator.take_update();
                 record(&reports, &update);
                 let snapshot = Some(translator.snapshot().clone());
+                let previous = publisher.borrow().clone().unwrap_or_default();
                 publisher.send_if_modified(|served| std::mem::replace(served, snapshot) != *served);
-                drop(flushed);
                 if changes > 0 {
                     translation.observe(started.elapsed().as_secs_f64());
                     tracing::debug!(changes, elapsed = ?started.elapsed(), "translated");
+                    let mut history = history.lock().unwrap_or_else(PoisonError::into_inner);
+                    history.record(causes, &previous, translator.snapshot());
                 }
                 source.published(update);
+                questions.into_iter().for_each(|question| translator.inspect(question));
                 if swept.elapsed() > SWEEP_INTERVAL {
                     swept = Instant::now();
                     let unused = source.release(&|key| translator.uses(key));
@@ -111,11 +126,20 @@ impl Engine {
 
     /// Returns once all that was sent so far is published, or at once if nothing is served yet.
     pub async fn flush(&self) {
-        let (done, flushed) = oneshot::channel();
-        let is_serving = self.snapshots.borrow().is_some();
-        if is_serving && self.flushes.send(done).is_ok() && self.changes.send(Vec::new()).is_ok() {
-            flushed.await.ok();
-        }
+        self.ask(|_| ()).await;
+    }
+
+    /// Answers a question once all that was sent so far is published, unless nothing is served yet. Changes wait meanwhile.
+    pub async fn ask<T: Send + 'static>(&self, question: impl FnOnce(&Resolver) -> T + Send + 'static) -> Option<T> {
+        self.snapshots.borrow().as_ref()?;
+        let (answer, answered) = oneshot::channel();
+        self.questions.send(Box::new(move |db| drop(answer.send(question(db))))).ok()?;
+        self.changes.send(Vec::new()).ok()?;
+        answered.await.ok()
+    }
+
+    pub fn history(&self) -> History {
+        self.history.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
     /// Keeps what proxies reject on the status of the objects that it came from.
@@ -134,14 +158,16 @@ impl Engine {
 }
 
 /// Translates a batch together with all that it turns out to need.
-fn settle(translator: &mut Translator, source: &mut impl Source, mut batch: Vec<Change>) {
+fn settle(translator: &mut Translator, source: &mut impl Source, mut batch: Vec<Change>) -> Causes {
+    let mut causes = Causes::default();
     loop {
+        causes.extend(&batch);
         batch = source.fetch(translator.apply(batch));
         if batch.is_empty() {
             batch = source.proxies(&translator.take_workloads());
         }
         if batch.is_empty() {
-            return;
+            return causes;
         }
     }
 }

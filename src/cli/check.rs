@@ -12,7 +12,6 @@ use crate::{
     api::{Key, Report},
     debug::Objects,
     files::{Files, View},
-    snapshot::Snapshot,
     translate::Translator,
 };
 
@@ -54,7 +53,7 @@ impl Check {
 /// What `serve` would make of some paths.
 pub struct Translated {
     pub files: View,
-    pub snapshot: Snapshot,
+    pub translator: Translator,
     reports: BTreeMap<Key, Arc<Report>>,
 }
 
@@ -64,7 +63,16 @@ impl Translated {
         let mut translator = Translator::new(translation.settings());
         translator.apply(changes);
         let reports = translator.take_update().reports.into_iter().filter_map(|(key, report)| Some((key, report?)));
-        Self { files, reports: reports.collect(), snapshot: translator.snapshot().clone() }
+        Self { files, reports: reports.collect(), translator }
+    }
+
+    /// Fails, having said why, where `serve` would refuse the files.
+    pub fn accepted(self) -> Result<Self> {
+        if self.files.is_refused() {
+            output::diagnostics(io::stderr(), &self.files.faults)?;
+            anyhow::bail!("the files cannot be served");
+        }
+        Ok(self)
     }
 
     pub fn objects(&self, partial: bool) -> Objects<'_> {

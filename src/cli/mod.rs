@@ -4,6 +4,8 @@
 
 mod bootstrap;
 mod check;
+mod diff;
+mod explain;
 mod files;
 mod kubernetes;
 mod output;
@@ -35,6 +37,8 @@ enum Command {
     Bootstrap(bootstrap::Bootstrap),
     Check(check::Check),
     Translate(translate::Translate),
+    Explain(explain::Explain),
+    Diff(diff::Diff),
     Status(status::Status),
     Wait(wait::Wait),
     /// Print the CustomResourceDefinitions of Chancery's own kinds
@@ -57,6 +61,8 @@ pub fn run() -> ExitCode {
         Command::Bootstrap(bootstrap) => bootstrap.run(),
         Command::Check(check) => check.run(),
         Command::Translate(translate) => translate.run(),
+        Command::Explain(explain) => explain.run(),
+        Command::Diff(diff) => diff.run(),
         Command::Status(status) => block_on(status.run()),
         Command::Wait(wait) => block_on(wait.run()),
         Command::Schema => output::Data::Json.print(&schema::json_schema()),
@@ -69,7 +75,7 @@ pub fn run() -> ExitCode {
     })
 }
 
-fn block_on(command: impl Future<Output = Result<ExitCode>>) -> Result<ExitCode> {
+fn block_on<T>(command: impl Future<Output = Result<T>>) -> Result<T> {
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(command)
 }
 

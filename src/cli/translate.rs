@@ -44,7 +44,7 @@ impl Translate {
         if translated.files.is_refused() {
             return Ok(ExitCode::FAILURE);
         }
-        let all = || translated.snapshot.gateways();
+        let all = || translated.translator.snapshot().gateways();
         let names = || all().map(|(name, _)| &**name).collect::<Vec<_>>().join(", ");
         let chosen: Vec<_> =
             all().filter(|(name, _)| self.gateway.as_deref().is_none_or(|one| *one == ***name)).collect();

@@ -1,12 +1,14 @@
-//! Read-only views of a running server, as JSON over HTTP. None shows a secret.
+//! Read-only views of a running server, as JSON over HTTP and as a page. None shows a secret.
 
+mod inspect;
 mod metrics;
 mod objects;
+mod page;
 mod probes;
 mod resources;
 mod rollout;
 
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc};
 
 use axum::{
     Json, Router,
@@ -47,17 +49,27 @@ impl Server {
             "/debug/nodes/ID",
             "/debug/objects",
             "/debug/objects/KIND/NS/NAME",
+            "/debug/resources?search=TEXT",
+            "/debug/explain?url=URL&method=METHOD&header=NAME:VALUE&gateway=NS/NAME",
+            "/debug/graph",
+            "/debug/history",
         ];
         Router::new()
-            .route("/", get(async move || pretty(&json!({"routes": routes}))))
             .route("/debug/snapshots", get(snapshots))
             .route("/debug/snapshots/{namespace}/{name}", get(snapshot))
             .route("/debug/nodes", get(nodes))
             .route("/debug/nodes/{*id}", get(node))
             .route("/debug/objects", get(objects))
             .route("/debug/objects/{kind}/{namespace}/{name}", get(object))
-            .fallback(async || refuse(StatusCode::NOT_FOUND, "no such route; / lists them"))
+            .route("/debug/resources", get(search))
+            .route("/debug/explain", get(inspect::explain))
+            .route("/debug/graph", get(inspect::graph))
+            .route("/debug/history", get(history))
             .with_state(self)
+            .merge(page::router())
+            .fallback(async move || {
+                (StatusCode::NOT_FOUND, pretty(&json!({"error": "no such route", "routes": routes})))
+            })
     }
 
     fn snapshot(&self) -> Snapshot {
@@ -81,6 +93,18 @@ async fn snapshot(
         (None, _) => refuse(StatusCode::NOT_FOUND, &format!("there is no Gateway {gateway} to serve")),
         (Some(resources), Ok(filter)) => aside(move || pretty(&dump(&gateway, &resources, &filter, false))).await,
     }
+}
+
+async fn search(State(server): State<Server>, Query(query): Query<HashMap<String, String>>) -> Response {
+    aside(move || pretty(&resources::search(&server.snapshot(), query.get("search").map_or("", String::as_str)))).await
+}
+
+/// With the reasons why the files as they are now are not its newest entry.
+async fn history(State(server): State<Server>) -> Response {
+    let mut history = json!(server.engine.history());
+    let faults = server.files.map(|files| files.view().faults).unwrap_or_default();
+    history["errors"] = faults.iter().filter(|fault| fault.is_error()).map(|fault| json!(fault)).collect();
+    pretty(&history)
 }
 
 async fn nodes(State(server): State<Server>) -> Response {

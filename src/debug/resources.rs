@@ -7,12 +7,14 @@ use serde_json::{Value, json};
 
 use crate::{
     envoy,
-    snapshot::{Resource, Resources, Type},
+    snapshot::{Resource, Resources, Snapshot, Type},
 };
 
 /// The order in which a request meets them.
 const TYPES: [Type; Type::ALL.len()] =
     [Type::Listener, Type::Secret, Type::Extension, Type::Route, Type::Cluster, Type::Endpoint];
+
+const MAX_FOUND: usize = 100;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -42,6 +44,26 @@ fn entry(resource: &Resource, show_secrets: bool) -> Value {
 pub fn summary(gateway: &str, resources: &Resources) -> Value {
     let counts: BTreeMap<_, _> = TYPES.iter().map(|&r#type| (r#type.label(), resources.of(r#type).len())).collect();
     json!({"gateway": gateway, "version": resources.version(), "counts": counts})
+}
+
+/// The first resources, without their content, that have each word in their name, type, Gateway, hosts or origins.
+pub fn search(snapshot: &Snapshot, words: &str) -> Value {
+    let words = words.to_lowercase();
+    let all = snapshot.gateways().flat_map(|(gateway, all)| {
+        TYPES.into_iter().flat_map(|r#type| all.of(r#type).values()).map(move |resource| (gateway, resource))
+    });
+    let mut found = all.filter(|(gateway, resource)| {
+        words.split_whitespace().all(|word| {
+            let of_parts = resource.parts.iter().flat_map(|part| part.origins.iter().chain([&part.id]));
+            let mut names = [*gateway, &resource.name].into_iter().chain(of_parts);
+            resource.r#type.label() == word || names.any(|name| name.to_lowercase().contains(word))
+        })
+    });
+    let first = found.by_ref().take(MAX_FOUND);
+    let first: Value = first
+        .map(|(gateway, own)| json!({"gateway": gateway, "type": own.r#type, "name": own.name, "version": own.version}))
+        .collect();
+    json!({"resources": first, "leftOut": found.count()})
 }
 
 fn by_label<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Type>, D::Error> {

@@ -26,6 +26,10 @@ pub fn policy(route: &Route) -> Option<CorsPolicy> {
     })
 }
 
+pub fn has_cors(route: &Route) -> bool {
+    policy(route).is_some()
+}
+
 /// A Gateway's policy covers its HTTPRoutes too. Those that cannot be carrying gRPC keep their own preflights.
 pub fn grpc_web(route: &Route) -> Option<&Cors> {
     let http2 =

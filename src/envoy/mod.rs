@@ -27,6 +27,7 @@ mod table;
 mod tls;
 
 pub use cluster::cluster;
+pub use cors::has_cors;
 pub use endpoint::assignment;
 pub use json::{json, static_bootstrap};
 pub use jwt::{jwt_filter, jwt_provider, jwt_requirement};

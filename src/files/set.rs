@@ -39,6 +39,11 @@ pub struct View {
 }
 
 impl View {
+    /// Where a field of an object stands.
+    pub fn position(&self, object: &Key, pointer: &str) -> Option<Position> {
+        Some(self.objects.get(object)?.as_ref()?.position(pointer))
+    }
+
     pub fn is_refused(&self) -> bool {
         self.faults.iter().any(Diagnostic::is_error)
     }

@@ -39,6 +39,11 @@ impl<K: Clone + Ord + Hash, V: Clone + PartialEq> Derived<K, V> {
         self.table.get(key)
     }
 
+    /// See [`Table::keys`].
+    pub fn keys(&self) -> Vec<K> {
+        self.table.keys()
+    }
+
     fn link(&self, key: &K, mut facts: Vec<Fact>) {
         facts.sort_unstable();
         facts.dedup();

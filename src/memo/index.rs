@@ -42,6 +42,11 @@ impl<G: Clone + Ord + Hash, K: Clone + Ord, V: Clone + PartialEq> Index<G, K, V>
         self.collect(group, |_, value| value.clone())
     }
 
+    /// See [`Table::keys`].
+    pub fn groups(&self) -> Vec<G> {
+        self.sizes.keys()
+    }
+
     pub fn len(&self, group: &G) -> usize {
         self.sizes.get(group).unwrap_or(0)
     }

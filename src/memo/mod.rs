@@ -91,6 +91,7 @@ pub struct Graph {
 impl Graph {
     pub fn end_batch(&self) {
         self.changed.take();
+        self.read.take();
     }
 }
 

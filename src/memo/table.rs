@@ -40,6 +40,16 @@ impl<K: Clone + Eq + Hash, V: Clone + PartialEq> Table<K, V> {
         rows.into_iter().for_each(|(key, value)| self.set(&key, Some(value)));
     }
 
+    /// In order. This is not a recorded read, so no stage may call it.
+    pub fn keys(&self) -> Vec<K>
+    where
+        K: Ord,
+    {
+        let mut keys: Vec<K> = self.rows.borrow().keys().cloned().collect();
+        keys.sort();
+        keys
+    }
+
     pub fn fact(&self, key: &K) -> Fact {
         self.node.fact(key)
     }

@@ -4,6 +4,7 @@
 
 mod auth;
 mod backend;
+mod display;
 mod hostname;
 mod listener;
 mod route;

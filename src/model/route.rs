@@ -30,7 +30,7 @@ pub struct Match {
     pub query: Vec<(Box<str>, TextMatch)>,
 }
 
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum PathMatch {
     Exact(Box<str>),
     /// Whole segments. It has no trailing slash, and so is empty for every path.

@@ -133,6 +133,17 @@ impl Listener {
         format!("/spec/listeners/{}", self.index)
     }
 
+    pub fn protocol_name(&self) -> &'static str {
+        match self.protocol {
+            Some(Protocol::Http) => "HTTP",
+            Some(Protocol::Https) => "HTTPS",
+            Some(Protocol::TlsTerminate | Protocol::TlsPassthrough) => "TLS",
+            Some(Protocol::Tcp) => "TCP",
+            Some(Protocol::Udp) => "UDP",
+            None => "an unsupported protocol",
+        }
+    }
+
     pub fn is_http(&self) -> bool {
         self.protocol.is_some_and(Protocol::is_http)
     }

@@ -3,10 +3,12 @@
 //! A snapshot is immutable once published and shares all that did not change with the one before, so cloning one
 //! is free and comparing two costs what differs.
 
+mod changes;
 mod resource;
 
 use std::{ops::Deref, sync::Arc};
 
+pub use changes::ResourceChange;
 use imbl::{OrdMap, ordmap::DiffItem};
 pub use resource::{Frame, Need, Part, Resource, Type, Version};
 

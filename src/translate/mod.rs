@@ -61,6 +61,13 @@ impl Translator {
         &self.snapshot
     }
 
+    /// Answers a question from the tables, and forgets what that read.
+    pub fn inspect<T>(&self, question: impl FnOnce(&Resolver) -> T) -> T {
+        let answer = question(&self.resolver);
+        self.graph.end_batch();
+        answer
+    }
+
     pub fn take_update(&mut self) -> Update {
         Update { reports: std::mem::take(&mut self.reports).into_iter().collect() }
     }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use super::{
     Policy, Setting,
+    applied::{Applied, applied},
     precedence::{Decision, Rank, decide, on_listeners},
 };
 use crate::{
@@ -139,6 +140,11 @@ impl<'a> PortPolicies<'a> {
             }
         }
         self.settings(&decision)
+    }
+
+    pub fn applied(&self, listener: &Listener) -> Vec<Applied> {
+        let has_own_chain = listener.protocol.is_some_and(|protocol| protocol.is_tls());
+        if has_own_chain { applied(&self.ranks(listener)) } else { applied(&self.port) }
     }
 
     fn ranks(&self, listener: &Listener) -> Vec<Rank> {

@@ -3,6 +3,7 @@
 //! An invalid field is left out and the others apply, except where leaving it out would be unsafe: a broken AuthPolicy
 //! closes its targets, and a broken BackendTLSPolicy makes its backend unusable.
 
+mod applied;
 mod auth;
 mod backend;
 mod jwks;
@@ -14,6 +15,7 @@ mod traffic;
 
 use std::sync::Arc;
 
+pub use applied::{Applied, Effect, applied_on_backend, applied_on_rule};
 pub use backend::{backend_settings, backend_tls};
 pub use listener::PortPolicies;
 pub use precedence::{Attached, attachments, rival};
@@ -156,18 +158,11 @@ pub fn on_rule(
     rule: &Rule,
     notes: &mut Vec<(Key, Note)>,
 ) -> (Policies, bool) {
-    let ranks = |kind| {
-        let mut ranks = precedence::on_listeners(db, kind, gateway, &[listener]);
-        ranks.extend(precedence::on_object(db, kind, route, rule.section.as_deref().as_slice()));
-        ranks
-    };
-    let mut auth = ranks(Kind::AuthPolicy);
-    let named = rule.auth_policies.iter().filter_map(|key| db.policies.get(key));
-    auth.push(named.map(|policy| Attached { closes: policy.broken, policy, section: None }).collect());
+    let [auth, traffic] = ranks_on_rule(db, gateway, listener, route, rule);
     let is_closed = auth.iter().flatten().any(|attached| attached.closes);
 
     let mut policies = Policies::default();
-    for ranks in [if is_closed { Vec::new() } else { auth }, ranks(Kind::TrafficPolicy)] {
+    for ranks in [if is_closed { Vec::new() } else { auth }, traffic] {
         let decision = precedence::decide(&ranks);
         notes.extend(decision.overruled.iter().map(|(policy, field, by)| {
             (policy.key.clone(), Note::Overruled { gateway: gateway.clone(), field, by: by.key.clone() })
@@ -180,6 +175,25 @@ pub fn on_rule(
     inherited.backend_request = own.backend_request.or(inherited.backend_request);
     policies.retry = rule.retry.as_deref().cloned().or(policies.retry).filter(|retry| retry.attempts > 0);
     (policies, is_closed)
+}
+
+/// Of AuthPolicies and of TrafficPolicies, the broadest first.
+fn ranks_on_rule(
+    db: &Resolver,
+    gateway: &Name,
+    listener: &Listener,
+    route: &Key,
+    rule: &Rule,
+) -> [Vec<precedence::Rank>; 2] {
+    let ranks = |kind| {
+        let mut ranks = precedence::on_listeners(db, kind, gateway, &[listener]);
+        ranks.extend(precedence::on_object(db, kind, route, rule.section.as_deref().as_slice()));
+        ranks
+    };
+    let mut auth = ranks(Kind::AuthPolicy);
+    let named = rule.auth_policies.iter().filter_map(|key| db.policies.get(key));
+    auth.push(named.map(|policy| Attached { closes: policy.broken, policy, section: None }).collect());
+    [auth, ranks(Kind::TrafficPolicy)]
 }
 
 fn apply(setting: Setting, policies: &mut Policies) {

@@ -1,0 +1,73 @@
+// Turns /debug/graph into nodes with their health, and into strands: the units that are searched and paged.
+//
+// A strand is a route with all that leads to it and from it, or else a listener without routes and its Gateway.
+
+import { number } from "./parts.js";
+
+const TONES = ["bad", "warn", "good"];
+// The conditions that are unwelcome when they are true.
+const WARNINGS = ["Conflicted", "InsecureFrontendValidationMode", "OverlappingTLSConfig", "PartiallyInvalid"];
+
+export function toneOf({ type, status }) {
+  if (WARNINGS.includes(type)) return status === "True" ? "warn" : "good";
+  return { True: "good", False: "bad" }[status] ?? "warn";
+}
+
+/** The least healthy come first. */
+export function strandsOf(graph) {
+  const gateways = new Map();
+  const listeners = new Map();
+  for (const own of graph.listeners) {
+    if (!gateways.has(own.gateway)) gateways.set(own.gateway, gateway(own.gateway, graph.parents[own.gateway]));
+    listeners.set(own.id, listener(own, graph.parents[own.parent], gateways.get(own.gateway)));
+  }
+  const backends = new Map(Object.entries(graph.backends).map(([id, count]) => [id, backend(id, count)]));
+  const routes = graph.routes.map((own) => route(own, listeners, backends));
+  const used = new Set(routes.flatMap((own) => own.from));
+  const strands = [...routes, ...[...listeners.values()].filter((own) => !used.has(own))].map(strand);
+  return strands.sort((a, b) => a.rank - b.rank);
+}
+
+function strand(own) {
+  const ancestry = (node) => [...node.from.flatMap(ancestry), node];
+  const nodes = [...ancestry(own), ...own.to];
+  const rank = Math.min(...[own, ...own.to].map((node) => TONES.indexOf(node.tone)));
+  return { nodes, rank, text: nodes.map((node) => `${node.id} ${node.detail}`).join(" ") };
+}
+
+function node(column, id, own) {
+  const [kind, name] = id.split(" ");
+  const all = { column, id, kind, name, detail: "", conditions: [], problems: [], from: [], to: [], ...own };
+  const ofProblems = all.problems.map((problem) => (problem.severity === "error" ? "bad" : "warn"));
+  const tones = [...all.conditions.map(toneOf), ...ofProblems, "good"];
+  const fault = all.conditions.find((condition) => toneOf(condition) !== "good") ?? all.problems[0];
+  return { tone: TONES.find((tone) => tones.includes(tone)), reason: fault?.reason, ...all };
+}
+
+function gateway(id, report) {
+  const detail = report?.status?.addresses.map((address) => address.value).join(", ") ?? "";
+  return node(0, id, { detail, conditions: report?.status?.conditions ?? [], problems: report?.problems ?? [] });
+}
+
+function listener({ id, name, protocol, port, hostname, parent }, report, gateway) {
+  const conditions = report?.status?.listeners?.find((own) => own.name === name)?.conditions ?? [];
+  const detail = [hostname !== "*" && hostname, parent !== gateway.id && parent].filter(Boolean).join(", ");
+  return node(1, id, { kind: `${protocol} ${port}`, name, detail, conditions, from: [gateway] });
+}
+
+function route({ id, hostnames, report, ...own }, listeners, backends) {
+  const parents = report?.status?.parents ?? [];
+  const about = ({ name, sectionName }) => [name, sectionName].filter(Boolean).join("#");
+  return node(2, id, {
+    detail: hostnames.filter((name) => name !== "*").join(", "),
+    conditions: parents.flatMap((one) => one.conditions.map((own) => ({ ...own, parent: about(one.parentRef) }))),
+    problems: report?.problems ?? [],
+    from: own.listeners.map((id) => listeners.get(id)),
+    to: own.backends.map((id) => backends.get(id)),
+  });
+}
+
+function backend(id, count) {
+  const detail = `${number(count)} ${count === 1 ? "endpoint" : "endpoints"}`;
+  return node(3, id, count ? { detail } : { tone: "bad", reason: "no ready endpoint" });
+}

@@ -1,0 +1,75 @@
+//! What going from one configuration to another would do to traffic.
+
+mod cover;
+mod listeners;
+mod routes;
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use crate::{
+    files::View,
+    snapshot::{ResourceChange, Snapshot},
+    translate::Translator,
+};
+
+/// One of the two configurations.
+#[derive(Clone, Copy)]
+pub struct Side<'a> {
+    pub translator: &'a Translator,
+    pub files: &'a View,
+}
+
+#[derive(Serialize)]
+pub struct Diff {
+    /// The gravest first.
+    pub findings: Vec<Finding>,
+    pub resources: Vec<ResourceChange>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Class {
+    /// Requests that lose authentication or authorisation
+    Unprotected,
+    /// Matches that no request can reach any more
+    Shadowed,
+    /// Connections that would be drained
+    Drained,
+    /// Matches that are no longer served
+    Removed,
+    /// Matches whose backends, filters or policies differ
+    Changed,
+    /// Matches that are newly served
+    Added,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Finding {
+    pub class: Class,
+    pub gateway: String,
+    /// A route, or one of Envoy's listeners.
+    pub object: String,
+    pub r#match: Option<String>,
+    pub detail: String,
+    /// Each as `host:port`.
+    pub hosts: Vec<String>,
+    pub file: Option<String>,
+    pub line: Option<usize>,
+}
+
+pub fn diff(old: Side, new: Side) -> Diff {
+    let resources = Snapshot::changes_to(old.translator.snapshot(), new.translator.snapshot());
+    let mut merged = BTreeMap::<Finding, Vec<String>>::new();
+    for mut finding in routes::findings(old, new).into_iter().chain(listeners::findings(old, new, &resources)) {
+        let hosts = std::mem::take(&mut finding.hosts);
+        merged.entry(finding).or_default().extend(hosts);
+    }
+    let findings = merged.into_iter().map(|(finding, mut hosts)| {
+        hosts.sort();
+        hosts.dedup();
+        Finding { hosts, ..finding }
+    });
+    Diff { findings: findings.collect(), resources }
+}

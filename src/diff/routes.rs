@@ -1,0 +1,139 @@
+//! Matches of HTTPRoutes and GRPCRoutes, host by host.
+//!
+//! A match is known by its route and by what it takes, never by position, so that inserting a rule changes no other.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::Arc,
+};
+
+use super::{Class, Finding, Side, cover::Host};
+use crate::{
+    api::{Key, Name},
+    model::{Action, Auth, Entry, Hostname, Match, Route},
+    resolve::{Placed, Site},
+};
+
+/// A hostname on a port of a Gateway.
+type Place = (Name, Entry, Hostname);
+
+/// What one side has at a place.
+struct Standing {
+    host: Host,
+    /// The matches that are written for this hostname, rather than for a wider one.
+    own: HashMap<(Key, Arc<Match>), Arc<Placed>>,
+}
+
+pub fn findings(old: Side, new: Side) -> Vec<Finding> {
+    let sites = [old, new].map(|side| side.translator.inspect(|db| db.sites.groups()));
+    let places: BTreeSet<Place> = sites.into_iter().flatten().map(|own| (own.gateway, own.entry, own.domain)).collect();
+    let mut findings = Vec::new();
+    for place in &places {
+        let (before, after) = (Standing::of(old, place), Standing::of(new, place));
+        let mut report =
+            |class, side, placed: &Placed, detail| findings.push(finding(class, side, place, placed, detail));
+        for (_, placed) in before.own.iter().filter(|(id, _)| !after.own.contains_key(id)) {
+            let heir = after.host.winner(&placed.route);
+            let heir = heir.map_or("no rule".into(), |heir| heir.spot.rank.route().to_string());
+            report(Class::Removed, old, placed, format!("{heir} takes its requests"));
+        }
+        for (id, placed) in &after.own {
+            let previous = before.own.get(id);
+            match previous.map(|previous| differences(&previous.route, &placed.route)) {
+                None => report(Class::Added, new, placed, action(&placed.route)),
+                Some(differences) if differences.is_empty() => {}
+                Some(differences) => report(Class::Changed, new, placed, differences.join("; ")),
+            }
+            if let Some(by) = after.shadow(placed).filter(|_| previous.is_none_or(|old| before.shadow(old).is_none())) {
+                report(Class::Shadowed, new, placed, format!("{} takes all its requests", cite(by)));
+            }
+        }
+        for probe in before.host.routes.iter().chain(&after.host.routes) {
+            let Some((was, is)) = before.host.winner(&probe.route).zip(after.host.winner(&probe.route)) else {
+                continue;
+            };
+            let lost = lost_guards(&was.route.policies.auth, &is.route.policies.auth);
+            if !lost.is_empty() && matches!(is.route.rule.action, Action::Forward(_)) {
+                let is_same = identity(was) == identity(is);
+                let taken = if is_same { String::new() } else { format!(" for requests that went to {}", cite(was)) };
+                report(Class::Unprotected, new, is, format!("loses {}{taken}", lost.join(" and ")));
+            }
+        }
+    }
+    findings
+}
+
+impl Standing {
+    fn of(side: Side, (gateway, entry, domain): &Place) -> Self {
+        let (routes, own) = side.translator.inspect(|db| {
+            let Some(listener) = db.listener_for(gateway, entry.port, domain) else { return Default::default() };
+            let listener = listener.hostname.clone();
+            let site = Site { gateway: gateway.clone(), entry: *entry, listener, domain: domain.clone() };
+            (db.routes_for(gateway, *entry, &site.listener, domain), db.sites.values(&site))
+        });
+        // Of a route's equal matches the first counts, and a map keeps the last.
+        Self { host: Host::new(routes), own: own.into_iter().rev().map(|own| (identity(&own), own)).collect() }
+    }
+
+    fn shadow(&self, placed: &Placed) -> Option<&Arc<Placed>> {
+        self.host.winner(&placed.route).filter(|winner| identity(winner) != identity(placed))
+    }
+}
+
+fn identity(placed: &Placed) -> (Key, Arc<Match>) {
+    (placed.spot.rank.route(), placed.route.matcher.clone())
+}
+
+fn cite(placed: &Placed) -> String {
+    format!("{} ({})", placed.spot.rank.route(), placed.route.matcher)
+}
+
+fn finding(class: Class, side: Side, (gateway, entry, domain): &Place, placed: &Placed, detail: String) -> Finding {
+    let (route, (rule, index)) = (placed.spot.rank.route(), placed.spot.rank.rule);
+    let position = side.files.position(&route, &format!("/spec/rules/{rule}/matches/{index}"));
+    let (file, line) = position.map_or((None, None), |position| (Some(position.file), position.line));
+    let (gateway, object, hosts) = (gateway.to_string(), route.to_string(), vec![format!("{domain}:{}", entry.port)]);
+    Finding { class, gateway, object, r#match: Some(placed.route.matcher.to_string()), detail, hosts, file, line }
+}
+
+fn action(route: &Route) -> String {
+    match &route.rule.action {
+        Action::Forward(backends) if backends.len() == 1 => format!("forwards to {}", backends[0].target),
+        Action::Forward(backends) => {
+            let shares: Vec<_> = backends.iter().map(|own| format!("{} (weight {})", own.target, own.weight)).collect();
+            format!("forwards to {}", shares.join(", "))
+        }
+        Action::Redirect(_) => "redirects".into(),
+        Action::Fail(why) => format!("answers 500, since {why}"),
+    }
+}
+
+fn differences(old: &Route, new: &Route) -> Vec<String> {
+    let (was, is, before, after) = (action(old), action(new), &old.policies, &new.policies);
+    let fields = [
+        ("action", was == is && old.rule.action != new.rule.action),
+        ("filters", old.rule.filters != new.rule.filters),
+        ("jwt", before.auth.jwt != after.auth.jwt),
+        ("apiKey", before.auth.api_key != after.auth.api_key),
+        ("external", before.auth.external != after.auth.external),
+        ("authorization", before.auth.authorization != after.auth.authorization),
+        ("localRateLimit", before.rate_limits != after.rate_limits),
+        ("bandwidth", before.bandwidth != after.bandwidth),
+        ("maxRequestBytes", before.max_request_bytes != after.max_request_bytes),
+        ("retry", before.retry != after.retry),
+        ("timeouts", before.timeouts != after.timeouts),
+        ("grpcWeb", before.grpc_web != after.grpc_web),
+    ];
+    let fields: Vec<_> = fields.into_iter().filter(|(_, differs)| *differs).map(|(field, _)| field).collect();
+    let action = (was != is).then(|| format!("now {is}; before, it {was}"));
+    action.into_iter().chain((!fields.is_empty()).then(|| format!("differs in {}", fields.join(", ")))).collect()
+}
+
+fn lost_guards(old: &Auth, new: &Auth) -> Vec<&'static str> {
+    let strictness = |auth: &Auth| {
+        let jwt = auth.jwt.as_ref().map_or(0, |jwt| if jwt.requirement.optional { 1 } else { 2 });
+        [jwt, auth.api_key.iter().len(), auth.external.iter().len(), auth.authorization.len()]
+    };
+    let guards = ["jwt", "apiKey", "external", "authorization"].into_iter().zip(strictness(old)).zip(strictness(new));
+    guards.filter(|((_, old), new)| new < old).map(|((guard, _), _)| guard).collect()
+}

@@ -1,0 +1,129 @@
+//! Whether a rule takes a request, and if not, why.
+
+use regex::bytes::RegexBuilder;
+
+use super::Request;
+use crate::{
+    api::Kind,
+    envoy,
+    model::{Action, Match, PathMatch, Route, TextMatch},
+    resolve::Rank,
+};
+
+pub enum Fit {
+    Takes,
+    /// The request is a CORS preflight for what the rule takes, and the proxy answers it.
+    Preflight,
+    Misses(String),
+    /// Not even the path is close.
+    Unrelated,
+}
+
+pub fn fit(route: &Route, request: &Request) -> Fit {
+    let wanted = &route.matcher;
+    if !takes_path(&wanted.path, &request.path) {
+        return almost(&wanted.path, &request.path).map_or(Fit::Unrelated, |why| Fit::Misses(why.into()));
+    }
+    if is_preflight_for(route, request) {
+        return Fit::Preflight;
+    }
+    let is_foreign = route.rule.grpc && !request.is_grpc(route.policies.grpc_web.is_some());
+    let mut faults = Vec::from_iter(is_foreign.then(|| "a gRPC content type".to_owned()));
+    faults.extend(unmet(wanted, request));
+    if faults.is_empty() { Fit::Takes } else { Fit::Misses(format!("it needs {}", faults.join(" and "))) }
+}
+
+pub fn takes(wanted: &Match, request: &Request) -> bool {
+    takes_path(&wanted.path, &request.path) && unmet(wanted, request).is_empty()
+}
+
+fn takes_path(wanted: &PathMatch, path: &str) -> bool {
+    match wanted {
+        PathMatch::Exact(exact) => **exact == *path,
+        PathMatch::Prefix(prefix) => {
+            path.strip_prefix(&**prefix).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+        }
+        PathMatch::Regex(pattern) => takes_whole(pattern, path),
+    }
+}
+
+/// The slips that people make.
+fn almost(wanted: &PathMatch, path: &str) -> Option<&'static str> {
+    let (PathMatch::Exact(own) | PathMatch::Prefix(own)) = wanted else { return None };
+    match (wanted, path.strip_prefix(&**own)) {
+        _ if own.trim_end_matches('/') == path.trim_end_matches('/') => Some("the path differs by a trailing slash"),
+        (PathMatch::Prefix(_), Some(_)) => Some("a prefix matches whole segments only"),
+        (_, Some(rest)) if rest.starts_with('/') => Some("an exact path matches nothing below it"),
+        _ => path
+            .get(..own.len())
+            .filter(|head| *head != &**own && head.eq_ignore_ascii_case(own))
+            .and(Some("paths are case-sensitive")),
+    }
+}
+
+/// What the request lacks, its path aside.
+fn unmet(wanted: &Match, request: &Request) -> Vec<String> {
+    let method = wanted.method.iter().filter(|method| ***method != request.method);
+    let headers = wanted.headers.iter().filter(|(name, value)| !takes_text(value, request.header(name).as_deref()));
+    let query = wanted.query.iter().filter(|(name, value)| !takes_text(value, request.parameter(name)));
+    let method = method.map(|method| format!("the method {method}"));
+    let headers = headers.map(|(name, value)| format!("the header {name}{value}"));
+    method.chain(headers).chain(query.map(|(name, value)| format!("the query parameter {name}{value}"))).collect()
+}
+
+fn is_preflight_for(route: &Route, request: &Request) -> bool {
+    let announced = request.header("access-control-request-method").filter(|_| request.method == "OPTIONS");
+    let Some(method) = announced.filter(|_| request.header("origin").is_some() && envoy::has_cors(route)) else {
+        return false;
+    };
+    let Match { method: own, headers, query, .. } = &*route.matcher;
+    let (own, names) =
+        (own.as_deref().or(route.rule.grpc.then_some("POST")), request.header("access-control-request-headers"));
+    let is_announced = |(name, value): &(Box<str>, TextMatch)| match &**name {
+        "host" | "origin" => takes_text(value, request.header(name).as_deref()),
+        _ => names.as_ref().is_some_and(|names| names.to_ascii_lowercase().contains(&**name)),
+    };
+    (own.is_some() || !headers.is_empty() || matches!(route.rule.action, Action::Forward(_)))
+        && own.is_none_or(|own| own == method)
+        && headers.iter().all(is_announced)
+        && query.iter().all(|(name, value)| takes_text(value, request.parameter(name)))
+}
+
+fn takes_text(wanted: &TextMatch, text: Option<&str>) -> bool {
+    text.is_some_and(|text| match wanted {
+        TextMatch::Exact(exact) => **exact == *text,
+        TextMatch::Regex(pattern) => takes_whole(pattern, text),
+    })
+}
+
+/// RE2's classes are ASCII, and resolving admits only the syntax that both engines read alike.
+fn takes_whole(pattern: &str, text: &str) -> bool {
+    let regex = RegexBuilder::new(&format!(r"\A(?:{pattern})\z")).unicode(false).build();
+    regex.is_ok_and(|regex| regex.is_match(text.as_bytes()))
+}
+
+/// Why one of two matches that take a request, and whose hostnames rank equally, comes first.
+pub fn advantage(winner: &Rank, loser: &Rank) -> &'static str {
+    const HTTP: [&str; 5] = [
+        "the winner's type of path match ranks higher (exact, regex, prefix)",
+        "the winner's path is longer",
+        "the winner matches the method",
+        "the winner matches more headers",
+        "the winner matches more query parameters",
+    ];
+    const GRPC: [&str; 5] = [
+        "the winner names the service more exactly",
+        "the winner's service is longer",
+        "the winner names the method more exactly",
+        "the winner's method is longer",
+        "the winner matches more headers",
+    ];
+    match winner.precedence.0.iter().zip(loser.precedence.0).position(|(a, b)| *a != b) {
+        _ if winner.kind != loser.kind => "GRPCRoutes come before HTTPRoutes",
+        Some(term) if winner.kind == Kind::GrpcRoute => GRPC[term],
+        Some(term) => HTTP[term],
+        None if winner.age.created != loser.age.created => "the winner's route is older",
+        None if winner.age.name != loser.age.name => "the routes are equally old, and the winner's name sorts first",
+        None => "the winner comes earlier in the route",
+    }
+}

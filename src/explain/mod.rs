@@ -1,0 +1,168 @@
+//! Where a request would go, and why.
+//!
+//! It takes Envoy's steps (port, server name, path, host, routes in order) through the very model that Envoy's
+//! configuration is made from. It verifies no credential and counts no request, so it names such policies and goes on.
+
+mod answer;
+mod matching;
+mod misses;
+mod request;
+mod rule;
+mod wording;
+
+use std::collections::BTreeSet;
+
+pub use answer::Explanation;
+use answer::{Cited, Outcome};
+use anyhow::{Result, bail};
+use matching::Fit;
+pub use request::Request;
+
+use crate::{
+    api::{Key, Name, Port, Transport},
+    files::View,
+    model::{Chain, Entry, Handler, Hostname, Serves, Target, Upstream},
+    resolve::{Applied, Listener, Resolver},
+};
+
+/// One explanation for each Gateway that gets furthest with the request: to a rule, to a listener, or to the port.
+pub fn explain(db: &Resolver, files: Option<&View>, only: Option<&str>, request: &Request) -> Result<Vec<Explanation>> {
+    let mut listeners = db.all_listeners();
+    listeners.retain(|(gateway, own)| own.is_served() && only.is_none_or(|only| only == gateway.to_string()));
+    let gateways: BTreeSet<_> = listeners.iter().map(|(gateway, _)| gateway).collect();
+    let walk = |gateway: &Name| {
+        let answer = Explanation { gateway: gateway.to_string(), ..Explanation::default() };
+        Walk { db, files, gateway, request: request.clone(), answer }.connect()
+    };
+    let mut answers: Vec<_> = gateways.into_iter().filter_map(walk).collect();
+    let reach = |answer: &Explanation| (answer.rule.is_some(), answer.listener.is_some());
+    let Some(furthest) = answers.iter().map(reach).max() else {
+        let subject = only.map_or("no Gateway".into(), |only| format!("no Gateway {only}"));
+        let ports: BTreeSet<_> = listeners.iter().map(|(_, own)| (own.port.number, own.protocol_name())).collect();
+        let ports: Vec<_> = ports.iter().map(|(port, protocol)| format!("{protocol} on {port}")).collect();
+        let others = if ports.is_empty() { String::new() } else { format!("; there is {}", ports.join(", ")) };
+        bail!("{subject} serves {} on port {}{others}", if request.https { "HTTPS" } else { "HTTP" }, request.port)
+    };
+    answers.retain(|answer| reach(answer) == furthest);
+    Ok(answers)
+}
+
+/// A request on its way through one Gateway.
+struct Walk<'a> {
+    db: &'a Resolver,
+    files: Option<&'a View>,
+    gateway: &'a Name,
+    request: Request,
+    answer: Explanation,
+}
+
+impl Walk<'_> {
+    /// None if nothing on the port speaks the request's scheme.
+    fn connect(mut self) -> Option<Explanation> {
+        let port = Port { number: self.request.port, transport: Transport::Tcp };
+        let served = self.db.listeners.get(&(self.gateway.clone(), port))?;
+        match &served.listener.serves {
+            Serves::Plain(chain) if !self.request.https || matches!(chain.handler, Handler::Tcp(_)) => {
+                self.enter(chain, &Hostname::new(None));
+            }
+            Serves::Tls(chains) if self.request.https => {
+                let fitting = chains.iter().filter(|chain| chain.server_name.covers(&self.request.server_name));
+                match fitting.max_by_key(|chain| chain.server_name.specificity()) {
+                    Some(tls) => self.enter(&tls.chain, &tls.server_name),
+                    None => self.answer.summary = "closed: no listener on this port has the URL's server name".into(),
+                }
+            }
+            _ => return None,
+        }
+        Some(self.answer)
+    }
+
+    fn enter(&mut self, chain: &Chain, server_name: &Hostname) {
+        let connected = self.db.listener_for(self.gateway, self.request.port, server_name);
+        if let Handler::Tcp(backends) = &chain.handler {
+            return connected.iter().for_each(|listener| self.pass_on(listener, server_name, backends));
+        }
+        let sent = self.request.path.clone();
+        let refusal = self.request.normalize(&chain.settings.path);
+        self.answer.normalized_path = Some(self.request.path.clone()).filter(|path| *path != sent);
+        let listener = self.db.listener_for(self.gateway, self.request.port, &self.request.host);
+        let connected = if self.request.https { connected } else { listener.clone() };
+        connected.iter().for_each(|listener| self.cite_listener(listener));
+        match (refusal, listener) {
+            (Some(307), _) => self.redirect(307, self.request.target(&self.request.path)),
+            (Some(status), _) => self.respond(status, "the path holds an escaped slash or NUL"),
+            (None, None) => self.respond(404, "no listener on this port has this host"),
+            (None, Some(listener)) if Some(&listener) == connected.as_ref() => self.route(&listener),
+            (None, Some(other)) => {
+                self.respond(421, &format!("the host belongs to the listener {}, not the server name's", other.name));
+            }
+        }
+    }
+
+    fn route(&mut self, listener: &Listener) {
+        let entry = Entry { https: self.request.https, port: self.request.port };
+        let routes = self.db.routes_for(self.gateway, entry, &listener.hostname, &self.request.host);
+        let fits: Vec<_> =
+            routes.iter().map(|placed| (&**placed, matching::fit(&placed.route, &self.request))).collect();
+        let winner = fits.iter().find(|(_, fit)| matches!(fit, Fit::Takes | Fit::Preflight));
+        match winner {
+            Some((placed, fit)) => self.follow(listener, placed, matches!(fit, Fit::Preflight)),
+            None if routes.is_empty() => self.respond(404, "no route on this listener has this host"),
+            None => self.respond(404, "no rule for this host matches"),
+        }
+        self.list_misses(listener, &fits, winner.map(|(placed, _)| *placed));
+    }
+
+    fn pass_on(&mut self, listener: &Listener, server_name: &Hostname, backends: &[(u32, Option<Upstream>)]) {
+        self.cite_listener(listener);
+        let route = self.db.stream_for(self.gateway, listener, server_name);
+        self.answer.rule = route.map(|route| self.cite(&route, "/spec/rules/0", "0", "takes the whole connection"));
+        let targets =
+            backends.iter().map(|(weight, to)| (*weight, to.clone().map_or(Target::Invalid, Target::Upstream)));
+        let total = backends.iter().map(|(weight, _)| u64::from(*weight)).sum();
+        self.answer.backends = targets.map(|(weight, target)| self.backend(weight, total, &target)).collect();
+        (self.answer.outcome, self.answer.summary) = match backends.iter().any(|(_, upstream)| upstream.is_some()) {
+            true => (Outcome::Forward, "the connection is passed on, whatever requests it carries".into()),
+            false => {
+                (Outcome::Close, "closed: the listener lacks a usable certificate or route; see its status".into())
+            }
+        };
+    }
+
+    fn respond(&mut self, status: u16, why: &str) {
+        let grpc_status = match status {
+            _ if !self.request.is_grpc(false) => None,
+            200 => None,
+            400 => Some(13),
+            300..400 | 404 => Some(12),
+            _ => Some(14),
+        };
+        let grpc = grpc_status.map(|code| format!(" (gRPC status {code})")).unwrap_or_default();
+        (self.answer.outcome, self.answer.summary) = (Outcome::Respond, format!("{status}{grpc}: {why}"));
+        (self.answer.status, self.answer.grpc_status) = (Some(status), grpc_status);
+    }
+
+    fn redirect(&mut self, status: u16, location: String) {
+        self.respond(status, &format!("redirected to {location}"));
+        (self.answer.outcome, self.answer.location) = (Outcome::Redirect, Some(location));
+    }
+
+    fn cite_listener(&mut self, listener: &Listener) {
+        let detail = format!("{} on port {} for {}", listener.protocol_name(), listener.port.number, listener.hostname);
+        self.answer.listener = Some(self.cite(&listener.owner, &listener.pointer(), &listener.name, &detail));
+        self.answer.policies = self.cite_policies(&self.db.policies_on_listener(self.gateway, listener));
+    }
+
+    fn cite_policies(&self, applied: &[Applied]) -> Vec<Cited> {
+        let cite = |Applied { policy, field, effect }: &Applied| {
+            self.cite(policy, &format!("/spec/{field}"), field, &wording::effect(effect))
+        };
+        applied.iter().map(cite).collect()
+    }
+
+    fn cite(&self, object: &Key, pointer: &str, section: &str, detail: &str) -> Cited {
+        let position = self.files.and_then(|files| files.position(object, pointer));
+        let (file, line) = position.map_or((None, None), |position| (Some(position.file), position.line));
+        Cited { object: object.to_string(), section: section.into(), detail: detail.into(), file, line }
+    }
+}

@@ -1,0 +1,125 @@
+//! What the winning rule does with a request.
+
+use super::{
+    Walk,
+    answer::{Backend, Cited, Outcome},
+    request::split_port,
+    wording,
+};
+use crate::{
+    api::Key,
+    model::{self, Action, Match, Protocol, Redirect, Route, Target, Upstream},
+    resolve::{Applied, Effect, Listener, Placed, Setting},
+};
+
+impl Walk<'_> {
+    pub(super) fn follow(&mut self, listener: &Listener, placed: &Placed, is_preflight: bool) {
+        let (route, rank) = (&placed.route, &placed.spot.rank);
+        self.answer.rule = Some(self.cite_match(&rank.route(), rank.rule, &route.rule, &route.matcher));
+        if is_preflight {
+            return self.respond(200, "the proxy answers this CORS preflight itself");
+        }
+        self.answer.filters = wording::filters(route.rule.filters.as_deref(), &route.matcher, &self.request.path);
+        self.list_policies(listener, placed);
+        match &route.rule.action {
+            Action::Fail(why) => self.respond(500, &format!("{why}; see the status of {}", rank.route())),
+            Action::Redirect(to) => self.redirect(to.status_code.unwrap_or(302), self.location(route, to)),
+            Action::Forward(backends) => self.forward(route, backends),
+        }
+    }
+
+    pub(super) fn cite_match(&self, route: &Key, at: (u16, u16), rule: &model::Rule, matcher: &Match) -> Cited {
+        let section = rule.name.rsplit('/').next().unwrap_or_default();
+        self.cite(route, &format!("/spec/rules/{}/matches/{}", at.0, at.1), section, &matcher.to_string())
+    }
+
+    /// Where the outcome is not what a policy says, the rule's own field has had its way.
+    fn list_policies(&mut self, listener: &Listener, placed: &Placed) {
+        let (policies, rank) = (&placed.route.policies, &placed.spot.rank);
+        let mut applied = self.db.policies_on_rule(self.gateway, listener, placed);
+        let (mut retry, mut timeouts) = (policies.retry.as_ref(), policies.timeouts);
+        applied.retain_mut(|Applied { effect, .. }| match effect {
+            Effect::InForce { setting: Setting::Retry(own), .. } => retry.take_if(|retry| *retry == own).is_some(),
+            Effect::InForce { setting: Setting::Timeouts(own), .. } => {
+                let pairs = [
+                    (&mut own.request, &mut timeouts.request),
+                    (&mut own.backend_request, &mut timeouts.backend_request),
+                    (&mut own.idle, &mut timeouts.idle),
+                ];
+                for (own, in_force) in pairs {
+                    *own = in_force.take_if(|limit| Some(*limit) == *own);
+                }
+                *own != Default::default()
+            }
+            _ => true,
+        });
+        let timeouts = (timeouts != Default::default()).then(|| ("timeouts", wording::timeouts(&timeouts)));
+        let own = retry.map(|retry| ("retry", wording::retry(retry))).into_iter().chain(timeouts);
+        let own = own.map(|(field, detail)| {
+            self.cite(&rank.route(), &format!("/spec/rules/{}/{field}", rank.rule.0), field, &detail)
+        });
+        let cited: Vec<_> = self.cite_policies(&applied).into_iter().chain(own).collect();
+        self.answer.policies.extend(cited);
+    }
+
+    fn forward(&mut self, route: &Route, backends: &[model::Backend]) {
+        let (total, path) = (backends.iter().map(|backend| u64::from(backend.weight)).sum(), &self.request.path);
+        let describe = |own: &model::Backend| {
+            let mut backend = self.backend(own.weight, total, &own.target);
+            match &own.target {
+                Target::Redirect(to) => backend.detail = format!("to {}", self.location(route, to)),
+                Target::Invalid => backend.detail = "its share gets 500".into(),
+                Target::Upstream(_) => {
+                    let mut layers = own.filters.iter().chain(&route.rule.filters);
+                    let rewrite = layers.find_map(|filters| filters.rewrite.path.as_ref());
+                    backend.path = Some(self.request.target(&wording::new_path(rewrite, &route.matcher, path)));
+                    let filters = wording::filters(own.filters.as_deref(), &route.matcher, path);
+                    backend.detail.extend(filters.iter().map(|filter| format!("; {filter}")));
+                }
+            }
+            backend
+        };
+        self.answer.backends = backends.iter().map(describe).collect();
+        let names: Vec<_> = self.answer.backends.iter().map(|backend| &*backend.name).collect();
+        let is_guarded = route.policies.auth != model::Auth::default() || !route.policies.rate_limits.is_empty();
+        let summary = format!(
+            "forwarded to {}{}",
+            names.join(" or "),
+            if is_guarded { ", if the policies admit it" } else { "" }
+        );
+        (self.answer.outcome, self.answer.summary) = (Outcome::Forward, summary);
+        if self.answer.backends.iter().all(|backend| backend.path.is_some() && backend.endpoints.is_empty()) {
+            self.respond(503, "no backend has a ready endpoint");
+        }
+    }
+
+    pub(super) fn backend(&self, weight: u32, total: u64, target: &Target) -> Backend {
+        let percent = (f64::from(weight) * 1e4 / total as f64).round() / 100.0;
+        let (name, detail) = (target.to_string(), "its share is closed".into());
+        let mut own =
+            Backend { name, weight, percent, detail, path: None, endpoints: Vec::new(), policies: Vec::new() };
+        if let Target::Upstream(upstream @ Upstream::Backend { backend, protocol, tls }) = target {
+            own.endpoints = self.db.endpoints(self.gateway, upstream);
+            own.policies = self.cite_policies(&self.db.policies_on_backend(backend));
+            let protocol = match protocol {
+                Protocol::Http1 => "HTTP/1.1",
+                Protocol::Http2 => "HTTP/2",
+                Protocol::Tcp | Protocol::Udp => "TCP",
+            };
+            let empty = if own.endpoints.is_empty() { ", without a ready endpoint" } else { "" };
+            own.detail = format!("{protocol}{}{empty}", if *tls { " over TLS" } else { "" });
+        }
+        own
+    }
+
+    fn location(&self, route: &Route, to: &Redirect) -> String {
+        let scheme = to.scheme.as_deref().unwrap_or(if self.request.https { "https" } else { "http" });
+        let authority = self.request.header("host").unwrap_or_default();
+        let (host, sent_port) = to.hostname.as_deref().map_or_else(|| split_port(&authority), |host| (host, None));
+        // Envoy can replace a port that is in `Host`, but not drop it.
+        let port = route.listener.redirect_port(to).or(sent_port.and(Some(if scheme == "https" { 443 } else { 80 })));
+        let port = port.map(|port| format!(":{port}")).unwrap_or_default();
+        let path = wording::new_path(to.path.as_ref(), &route.matcher, &self.request.path);
+        format!("{scheme}://{host}{port}{}", self.request.target(&path))
+    }
+}

@@ -1,0 +1,103 @@
+//! The latest snapshot versions, with what changed in each and why. It is bounded, and holds names alone.
+
+use std::{
+    collections::{BTreeMap, VecDeque},
+    sync::Arc,
+};
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use crate::{
+    api::Change,
+    snapshot::{ResourceChange, Snapshot, Type, Version},
+};
+
+/// For revisions that change only endpoints, and again for the others, so that pod churn pushes out no edit.
+const REVISIONS_KEPT: usize = 50;
+const NAMES_KEPT: usize = 20;
+
+#[derive(Clone, Default, Serialize)]
+pub struct History {
+    /// How many batches there were. Conditions may change with any, even one that makes no revision.
+    batches: u64,
+    /// The newest first.
+    revisions: VecDeque<Arc<Revision>>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Revision {
+    time: Timestamp,
+    /// Of the first Gateways that changed. One that is gone has none.
+    versions: BTreeMap<Arc<str>, Option<Version>>,
+    causes: Causes,
+    resources: Vec<ResourceChange>,
+    resource_count: usize,
+    endpoints_only: bool,
+}
+
+/// The objects in a batch.
+#[derive(Default, Serialize)]
+pub struct Causes {
+    first: Vec<String>,
+    count: usize,
+}
+
+impl Causes {
+    pub fn extend(&mut self, changes: &[Change]) {
+        for change in changes {
+            let (key, verb) = match change {
+                Change::Put(object) => (object.key(), "applied"),
+                Change::Delete(key) => (key, "deleted"),
+                _ => continue,
+            };
+            self.count += 1;
+            self.first.extend((self.count <= NAMES_KEPT).then(|| format!("{key} {verb}")));
+        }
+    }
+}
+
+impl History {
+    pub fn record(&mut self, causes: Causes, old: &Snapshot, new: &Snapshot) {
+        self.batches += 1;
+        let changes = old.changes_to(new);
+        if changes.is_empty() {
+            return;
+        }
+        let gateways = changes.chunk_by(|a, b| a.gateway == b.gateway).take(NAMES_KEPT).map(|own| &own[0].gateway);
+        let endpoints_only = changes.iter().all(|change| change.r#type == Type::Endpoint);
+        self.revisions.push_front(Arc::new(Revision {
+            time: Timestamp::now(),
+            versions: gateways.map(|name| (name.clone(), new.gateway(name).map(|all| all.version()))).collect(),
+            causes,
+            resources: changes.iter().take(NAMES_KEPT).cloned().collect(),
+            resource_count: changes.len(),
+            endpoints_only,
+        }));
+        let mut alike = 0;
+        self.revisions.retain(|revision| {
+            let is_alike = revision.endpoints_only == endpoints_only;
+            alike += usize::from(is_alike);
+            !is_alike || alike <= REVISIONS_KEPT
+        });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::snapshot::{Part, Resource};
+
+    #[test]
+    fn pod_churn_is_bounded_and_pushes_out_no_edit() {
+        let (mut history, mut snapshot) = (History::default(), Snapshot::default());
+        for (round, r#type) in [Type::Route].into_iter().chain([Type::Endpoint; 200]).enumerate() {
+            let (old, bytes) = (snapshot.clone(), round.to_string().into());
+            snapshot.edit("a/b").insert(Arc::new(Resource::whole(r#type, Part { bytes, ..Part::default() })));
+            history.record(Causes::default(), &old, &snapshot);
+        }
+        assert_eq!(history.revisions.len(), REVISIONS_KEPT + 1);
+        assert_eq!(history.revisions[REVISIONS_KEPT].resources[0].r#type, Type::Route);
+    }
+}

@@ -1,0 +1,53 @@
+//! Matches and backends in a few words, for people.
+
+use std::fmt::{Display, Formatter, Result};
+
+use super::{BackendPort, Match, PathMatch, Target, TextMatch, Upstream};
+
+/// Such as `GET prefix /cart, header x-canary = yes`.
+impl Display for Match {
+    fn fmt(&self, f: &mut Formatter<'_>) -> Result {
+        self.method.iter().try_for_each(|method| write!(f, "{method} "))?;
+        match &self.path {
+            PathMatch::Exact(path) => write!(f, "exact {path}"),
+            PathMatch::Prefix(prefix) => write!(f, "prefix {}", if prefix.is_empty() { "/" } else { prefix }),
+            PathMatch::Regex(pattern) => write!(f, "regex {pattern}"),
+        }?;
+        self.headers.iter().try_for_each(|(name, value)| write!(f, ", header {name}{value}"))?;
+        self.query.iter().try_for_each(|(name, value)| write!(f, ", query {name}{value}"))
+    }
+}
+
+/// As it follows a name.
+impl Display for TextMatch {
+    fn fmt(&self, f: &mut Formatter<'_>) -> Result {
+        match self {
+            Self::Exact(value) => write!(f, " = {value}"),
+            Self::Regex(pattern) => write!(f, " ~ {pattern}"),
+        }
+    }
+}
+
+/// Such as `Service shop/web:80`.
+impl Display for BackendPort {
+    fn fmt(&self, f: &mut Formatter<'_>) -> Result {
+        write!(f, "{}", self.key)?;
+        self.port.iter().try_for_each(|port| write!(f, ":{port}"))
+    }
+}
+
+impl Display for Upstream {
+    fn fmt(&self, f: &mut Formatter<'_>) -> Result {
+        if let Self::Backend { backend, .. } = self { backend.fmt(f) } else { f.write_str(&self.name()) }
+    }
+}
+
+impl Display for Target {
+    fn fmt(&self, f: &mut Formatter<'_>) -> Result {
+        match self {
+            Self::Upstream(upstream) => upstream.fmt(f),
+            Self::Redirect(_) => f.write_str("a redirect"),
+            Self::Invalid => f.write_str("an invalid backend"),
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! Questions about the present state, for `explain`, `diff` and the debug page. No stage may ask them: a listing is
+//! not a recorded read.
+
+use std::sync::Arc;
+
+use super::{
+    Resolver, Site, backend::port_of, cluster, listener::Listener, placement::Placed, policy, policy::Applied,
+    routes_of, rules::Rules,
+};
+use crate::{
+    api::{Key, Name, Port, Transport, core::Service},
+    model::{BackendPort, Discovery, Entry, Hostname, Upstream},
+};
+
+/// A route of any kind that names a parent of ours, or one that does not exist.
+pub struct Candidate {
+    pub key: Key,
+    pub hostnames: Vec<Hostname>,
+    /// Each with its Gateway.
+    pub listeners: Vec<(Name, Arc<Listener>)>,
+    /// Why it is on no more of them.
+    pub refusals: Vec<Box<str>>,
+    pub rules: Arc<Rules>,
+}
+
+impl Resolver {
+    /// Served or not, each with its Gateway.
+    pub fn all_listeners(&self) -> Vec<(Name, Arc<Listener>)> {
+        let parents = self.parents.keys().into_iter().filter_map(|key| self.parents.get(&key));
+        let pairs = parents.map(|own| own.listeners.iter().map(|one| (own.gateway.clone(), one.clone())).collect());
+        pairs.collect::<Vec<Vec<_>>>().concat()
+    }
+
+    pub fn all_routes(&self) -> impl Iterator<Item = Candidate> {
+        self.attachments.keys().into_iter().filter_map(|key| {
+            let (own, rules) = (self.attachments.get(&key)?, self.rules.get(&key)?);
+            let problems = own.parents.iter().filter_map(|(_, problem)| problem.as_ref()).chain(&own.absent);
+            let refusals = problems.map(|problem| problem.message.clone()).collect();
+            Some(Candidate { key, hostnames: own.hostnames.clone(), listeners: own.listeners.clone(), refusals, rules })
+        })
+    }
+
+    /// The most specific listener of a TCP port that takes all of these names.
+    pub fn listener_for(&self, gateway: &Name, port: u16, host: &Hostname) -> Option<Arc<Listener>> {
+        let listeners = self.ports.values(&(gateway.clone(), Port { number: port, transport: Transport::Tcp }));
+        listeners.into_iter().filter(|own| own.hostname.covers(host)).max_by_key(|own| own.hostname.specificity())
+    }
+
+    /// What requests for a host meet on a listener, in order.
+    pub fn routes_for(&self, gateway: &Name, entry: Entry, listener: &Hostname, host: &Hostname) -> Vec<Arc<Placed>> {
+        let site = |domain| Site { gateway: gateway.clone(), entry, listener: listener.clone(), domain };
+        let routed = host.widening().map(site).find(|site| self.sites.len(site) > 0);
+        routed.and_then(|site| routes_of(self, &site)).unwrap_or_default()
+    }
+
+    /// The route whose connections a listener passes on.
+    pub fn stream_for(&self, gateway: &Name, listener: &Listener, name: &Hostname) -> Option<Key> {
+        let streams = self.streams.keys(&(gateway.clone(), listener.port));
+        let (.., rank) = streams.iter().find(|(on, own, _)| *on == listener.hostname && own == name)?;
+        Some(rank.route())
+    }
+
+    pub fn policies_on_rule(&self, gateway: &Name, listener: &Listener, placed: &Placed) -> Vec<Applied> {
+        let (route, index) = (placed.spot.rank.route(), usize::from(placed.spot.rank.rule.0));
+        let Some(rules) = self.rules.get(&route) else { return Vec::new() };
+        let rule = rules.requests.iter().find(|rule| rule.index == index);
+        rule.map(|rule| policy::applied_on_rule(self, gateway, listener, &route, rule)).unwrap_or_default()
+    }
+
+    pub fn policies_on_listener(&self, gateway: &Name, listener: &Listener) -> Vec<Applied> {
+        let listeners = self.ports.values(&(gateway.clone(), listener.port));
+        policy::PortPolicies::new(self, gateway, &listeners).applied(listener)
+    }
+
+    pub fn policies_on_backend(&self, BackendPort { key, port }: &BackendPort) -> Vec<Applied> {
+        let service = self.get::<Service>(key);
+        let port = service.as_ref().zip(*port).and_then(|(service, port)| port_of(&service.spec, port, Transport::Tcp));
+        policy::applied_on_backend(self, key, port.map(|port| &*port.name))
+    }
+
+    /// Each as `host:port`.
+    pub fn endpoints(&self, gateway: &Name, upstream: &Upstream) -> Vec<String> {
+        if let Some(assignment) = cluster::assignment(self, upstream) {
+            return assignment.groups.iter().flat_map(|group| &group.endpoints).map(ToString::to_string).collect();
+        }
+        let Discovery::Dns(groups) = cluster::cluster(self, gateway, upstream).discovery else { return Vec::new() };
+        groups.iter().flat_map(|group| &group.endpoints).map(|(host, port)| format!("{host}:{port}")).collect()
+    }
+}
