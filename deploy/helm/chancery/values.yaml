@@ -37,6 +37,15 @@ gatewayClass:
 crds:
   install: true
 
+monitoring:
+  # PodMonitors for the controller and the proxies, and a PrometheusRule. They need the Prometheus Operator's CRDs.
+  podMonitors: false
+  alerts: false
+  # A ConfigMap with the label grafana_dashboard, which Grafana's sidecar looks for.
+  dashboard: false
+  # For all of these, such as the label that your Prometheus selects by.
+  labels: {}
+
 clusterDomain: cluster.local
 
 # Further flags and variables for `chancery serve`.

@@ -7,5 +7,6 @@ mod availability;
 mod controller;
 mod examples;
 mod harness;
+mod monitoring;
 mod proxies;
 mod security;
