@@ -44,7 +44,7 @@ pub use chancery::{Chancery, Output, Serve, chancery_bin, run};
 pub use client::{Client, Connection, Reply, Request, Stream, assert_outcomes};
 pub use envoy::{Envoy, EnvoyBuilder, envoy_bin, validate};
 pub use load::{Load, Report};
-pub use pki::{Ca, Certificate};
+pub use pki::{Ca, Certificate, crypto};
 pub use process::Process;
 pub use relay::Relay;
 pub use site::{Site, repository};

@@ -69,6 +69,6 @@ impl Certificate {
 }
 
 #[expect(deprecated, reason = "loopback tests need no post-quantum key exchange, and ring builds without CMake")]
-pub(crate) fn crypto() -> Arc<rustls::crypto::CryptoProvider> {
+pub fn crypto() -> Arc<rustls::crypto::CryptoProvider> {
     Arc::new(rustls::crypto::ring::default_provider())
 }

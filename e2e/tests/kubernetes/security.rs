@@ -203,7 +203,7 @@ impl Xds {
     async fn certificate(&self) -> CertificateDer<'static> {
         let mut roots = rustls::RootCertStore::empty();
         roots.add(CertificateDer::from_pem_slice(self.authority.as_bytes()).unwrap()).unwrap();
-        let config = rustls::ClientConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
+        let config = rustls::ClientConfig::builder_with_provider(e2e::crypto());
         let config =
             config.with_safe_default_protocol_versions().unwrap().with_root_certificates(roots).with_no_client_auth();
         let tcp = tokio::net::TcpStream::connect((self.address, 18000)).await.unwrap();
