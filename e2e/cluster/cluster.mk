@@ -4,13 +4,14 @@ CLUSTER := e2e/cluster/cluster
 CLUSTER_PACKAGES := busybox-static conntrack containerd containernetworking-plugins iproute2 iptables openssl procps runc
 GATEWAY_API_VERSIONS := v1.4.0 v1.5.0 v1.6.1 v1.7.0
 HELM := .tools/kubernetes/bin/helm
+PROMETHEUS := .tools/prometheus/bin/prometheus
 CHART := deploy/helm/chancery
 # The conformance suite needs a newer Go than most machines have; its go.mod names the one to fetch.
 SUITE_GO := GOTOOLCHAIN=auto CGO_ENABLED=0 go -C e2e/conformance
 
 .PHONY: test-cluster conformance manifests check-deploy cluster-tools
 
-test-cluster: cluster-tools ## Test the chart on a real Kubernetes (root); TEST=name picks tests
+test-cluster: cluster-tools $(PROMETHEUS) ## Test the chart on a real Kubernetes (root); TEST=name picks tests
 	cargo build --bins
 	cargo test --test kubernetes --no-run
 	$(CLUSTER) run cargo test --test kubernetes -- $(TEST_FLAGS) $(TEST)
@@ -46,6 +47,9 @@ cluster-tools: $(HELM) .tools/bin/envoy .tools/bin/echo-basic $(GATEWAY_API_VERS
 $(HELM):
 	micromamba create --yes --quiet --prefix $(CURDIR)/.tools/kubernetes --override-channels --channel conda-forge \
 		kubernetes-server=1.34.3 kubernetes-client=1.34.3 kubernetes-helm=4.2.0 etcd=3.4.16 coredns=1.8.4
+
+$(PROMETHEUS):
+	micromamba create --yes --quiet --prefix $(CURDIR)/.tools/prometheus --override-channels --channel conda-forge prometheus=2.34.0
 
 .tools/bin/echo-basic:
 	$(SUITE_GO) build -o $(CURDIR)/$@ sigs.k8s.io/gateway-api-conformance-images/echo-basic

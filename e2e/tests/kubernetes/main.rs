@@ -4,6 +4,7 @@
 
 mod app;
 mod availability;
+mod chart;
 mod controller;
 mod examples;
 mod harness;

@@ -1,51 +1,111 @@
-//! The chart's monitors, alert rules and dashboard fit what the controller and the proxies export.
+//! The chart's monitors, alert rules and dashboard, tried in a real Prometheus on what the pods export.
 
 use std::collections::BTreeSet;
+use std::process::Stdio;
 
-use e2e::{Ca, Client};
+use e2e::Ca;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
+use tempfile::TempDir;
+use tokio::process::{Child, Command};
 
-use crate::app::{GATEWAY, ip, text};
-use crate::harness::{SYSTEM, get, items, repository, run, shared, until};
+use crate::app::{GATEWAY, name, text};
+use crate::harness::{SYSTEM, items, repository, run, shared, until};
 
 #[tokio::test]
-async fn the_monitors_find_every_metric_that_alerts_and_dashboard_use() {
+async fn every_panel_has_data_and_a_failing_backend_raises_its_alert() {
     let namespace = shared("monitoring").await;
     namespace.apply(&e2e::manifest::tls_secret("monitoring/web", &Ca::new().issue(&["example.com"]))).await;
     let https = "{name: https, protocol: HTTPS, port: 443, tls: {certificateRefs: [{name: web}]}}";
-    namespace.serve_echo(&GATEWAY.replace("listeners: [", &format!("listeners: [{https}, "))).await;
+    let client = namespace.serve_echo(&GATEWAY.replace("listeners: [", &format!("listeners: [{https}, "))).await;
 
+    let [controller, proxies, rules, dashboard] = rendered().await;
+    let jobs = [job(&controller, SYSTEM), job(&proxies, &namespace.name)];
+    let prometheus = Prometheus::start(&jobs, &rules["spec"]);
+
+    let dashboard: Value = serde_json::from_str(text(&dashboard["data"]["chancery.json"])).unwrap();
+    let panels = items(&dashboard["panels"]).iter().map(|panel| {
+        let query = text(&panel["targets"][0]["expr"]);
+        query.replace("$namespace", "monitoring").replace("$gateway", "web").replace("$__rate_interval", "1m")
+    });
+    let alerts = items(&rules["spec"]["groups"][0]["rules"]).iter().flat_map(|rule| metrics(text(&rule["expr"])));
+    let failing = r#"ALERTS{alertname="ChanceryBackendFailing", gateway="web"}"#.to_owned();
+    let queries: BTreeSet<String> = panels.chain(alerts).chain([failing]).collect();
+    assert!(queries.len() > 15, "{queries:?}");
+    for query in &queries {
+        let look = async || {
+            client.get("/status/500").await.assert_status(500);
+            prometheus.query(query).await
+        };
+        until(query, look, |series| series.as_ref().is_ok_and(|series| !series.is_empty())).await.unwrap();
+    }
+    let outages = r#"ALERTS{alertname=~"ChanceryDown|ChanceryProxyDisconnected"}"#;
+    until("no outage", async || prometheus.query(outages).await, |series| series.as_deref() == Ok("")).await.unwrap();
+}
+
+async fn rendered() -> [Value; 4] {
     let chart = repository("deploy/helm/chancery");
     let all = "monitoring.podMonitors=true,monitoring.alerts=true,monitoring.dashboard=true";
     let arguments = ["template", "chancery", chart.to_str().unwrap(), "-s", "templates/monitoring.yaml", "--set", all];
-    let rendered = run("helm", &arguments, "").await.unwrap();
-    let words = rendered.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
-    let is_label = |word: &&str| ["envoy_cluster_name", "envoy_response_code_class"].contains(word);
-    let used: BTreeSet<_> = words
-        .filter(|word| word.starts_with("chancery_") || word.starts_with("envoy_"))
-        .filter(|word| !is_label(word))
-        .collect();
-    assert!(used.len() > 10, "{used:?}");
-
-    let objects = serde_yaml::Deserializer::from_str(&rendered).map(|text| Value::deserialize(text).unwrap());
-    let monitors: Vec<_> = objects.filter(|object| object["kind"] == "PodMonitor").collect();
-    let missing = async || {
-        let page = scrape(&monitors[0], SYSTEM).await + &scrape(&monitors[1], &namespace.name).await;
-        let exported: BTreeSet<_> = page.lines().filter_map(|line| line.split([' ', '{']).next()).collect();
-        used.iter().filter(|name| !exported.contains(*name)).collect::<Vec<_>>()
-    };
-    until("every metric to be exported", missing, Vec::is_empty).await;
+    let yaml = run("helm", &arguments, "").await.unwrap();
+    let objects = serde_yaml::Deserializer::from_str(&yaml).map(|text| Value::deserialize(text).unwrap());
+    objects.collect::<Vec<_>>().try_into().unwrap()
 }
 
-/// The metrics of the first pod that a PodMonitor selects.
-async fn scrape(monitor: &Value, namespace: &str) -> String {
+fn metrics(query: &str) -> impl Iterator<Item = String> {
+    let words = query.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+    let is_label = |word: &str| ["envoy_cluster_name", "envoy_response_code_class"].contains(&word);
+    words
+        .filter(move |word| (word.starts_with("chancery_") || word.starts_with("envoy_")) && !is_label(word))
+        .map(Into::into)
+}
+
+/// The scrape configuration that the Prometheus Operator would make of a PodMonitor, for one namespace.
+fn job(monitor: &Value, namespace: &str) -> Value {
     let labels = monitor["spec"]["selector"]["matchLabels"].as_object().unwrap();
     let selector: Vec<_> = labels.iter().map(|(key, value)| format!("{key}={}", text(value))).collect();
-    let pods = get(&format!("--namespace {namespace} pods --selector {}", selector.join(","))).await;
-    let pod = items(&pods["items"]).iter().find(|pod| pod["metadata"]["deletionTimestamp"].is_null()).unwrap();
-    let is_scraped = |port: &&Value| port["name"] == monitor["spec"]["podMetricsEndpoints"][0]["port"];
-    let port = items(&pod["spec"]["containers"][0]["ports"]).iter().find(is_scraped).unwrap();
-    let address = (ip(&pod["status"]["podIP"]), u16::deserialize(&port["containerPort"]).unwrap());
-    Client::new(address.into()).get("/metrics").await.assert_status(200).text()
+    let endpoint = &monitor["spec"]["podMetricsEndpoints"][0];
+    let mut relabelings = vec![
+        json!({"action": "keep", "source_labels": ["__meta_kubernetes_pod_container_port_name"], "regex": endpoint["port"]}),
+        json!({"target_label": "namespace", "source_labels": ["__meta_kubernetes_namespace"]}),
+        json!({"target_label": "pod", "source_labels": ["__meta_kubernetes_pod_name"]}),
+    ];
+    relabelings.extend(items(&endpoint["relabelings"]).iter().map(|own| {
+        let replacement = own["replacement"].as_str().unwrap_or("$1");
+        json!({"target_label": own["targetLabel"], "source_labels": own["sourceLabels"], "replacement": replacement})
+    }));
+    let pods = json!({
+        "role": "pod",
+        "kubeconfig_file": std::env::var("KUBECONFIG").unwrap(),
+        "namespaces": {"names": [namespace]},
+        "selectors": [{"role": "pod", "label": selector.join(",")}],
+    });
+    json!({"job_name": name(monitor), "kubernetes_sd_configs": [pods], "relabel_configs": relabelings})
+}
+
+/// The cluster's network is the tests' alone, so a fixed port is free.
+const ADDRESS: &str = "127.0.0.1:9090";
+
+struct Prometheus {
+    _process: Child,
+    _folder: TempDir,
+}
+
+impl Prometheus {
+    fn start(jobs: &[Value], rules: &Value) -> Self {
+        let folder = TempDir::new().unwrap();
+        let global = json!({"scrape_interval": "2s", "evaluation_interval": "2s"});
+        let config = json!({"global": global, "rule_files": ["rules.yml"], "scrape_configs": jobs});
+        std::fs::write(folder.path().join("prometheus.yml"), config.to_string()).unwrap();
+        std::fs::write(folder.path().join("rules.yml"), rules.to_string()).unwrap();
+        let mut command = Command::new(repository(".tools/prometheus/bin/prometheus"));
+        command.args(["--web.listen-address", ADDRESS, "--log.level", "warn"]).current_dir(&folder);
+        Self { _process: command.stdin(Stdio::null()).kill_on_drop(true).spawn().unwrap(), _folder: folder }
+    }
+
+    /// One line for each series.
+    async fn query(&self, query: &str) -> Result<String, String> {
+        let arguments = ["query", "instant", &format!("http://{ADDRESS}"), query];
+        Ok(run(repository(".tools/prometheus/bin/promtool"), &arguments, "").await?.trim().into())
+    }
 }
