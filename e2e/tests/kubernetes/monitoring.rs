@@ -1,13 +1,12 @@
 //! The chart's monitors, alert rules and dashboard, tried in a real Prometheus on what the pods export.
 
 use std::collections::BTreeSet;
-use std::process::Stdio;
+use std::process::Command;
 
-use e2e::Ca;
+use e2e::{Ca, Client, Process};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tempfile::TempDir;
-use tokio::process::{Child, Command};
 
 use crate::app::{GATEWAY, name, text};
 use crate::harness::{SYSTEM, items, repository, run, shared, until};
@@ -37,10 +36,10 @@ async fn every_panel_has_data_and_a_failing_backend_raises_its_alert() {
             client.get("/status/500").await.assert_status(500);
             prometheus.query(query).await
         };
-        until(query, look, |series| series.as_ref().is_ok_and(|series| !series.is_empty())).await.unwrap();
+        until(query, look, |answer| !items(&answer["data"]["result"]).is_empty()).await;
     }
     let outages = r#"ALERTS{alertname=~"ChanceryDown|ChanceryProxyDisconnected"}"#;
-    until("no outage", async || prometheus.query(outages).await, |series| series.as_deref() == Ok("")).await.unwrap();
+    until("no outage", async || prometheus.query(outages).await, |answer| answer["data"]["result"] == json!([])).await;
 }
 
 async fn rendered() -> [Value; 4] {
@@ -83,11 +82,9 @@ fn job(monitor: &Value, namespace: &str) -> Value {
     json!({"job_name": name(monitor), "kubernetes_sd_configs": [pods], "relabel_configs": relabelings})
 }
 
-/// The cluster's network is the tests' alone, so a fixed port is free.
-const ADDRESS: &str = "127.0.0.1:9090";
-
 struct Prometheus {
-    _process: Child,
+    client: Client,
+    _process: Process,
     _folder: TempDir,
 }
 
@@ -98,14 +95,18 @@ impl Prometheus {
         let config = json!({"global": global, "rule_files": ["rules.yml"], "scrape_configs": jobs});
         std::fs::write(folder.path().join("prometheus.yml"), config.to_string()).unwrap();
         std::fs::write(folder.path().join("rules.yml"), rules.to_string()).unwrap();
+        // The cluster's network is the tests' alone, so a fixed port is free.
+        let address = "127.0.0.1:9090";
         let mut command = Command::new(repository(".tools/prometheus/bin/prometheus"));
-        command.args(["--web.listen-address", ADDRESS, "--log.level", "warn"]).current_dir(&folder);
-        Self { _process: command.stdin(Stdio::null()).kill_on_drop(true).spawn().unwrap(), _folder: folder }
+        command.args(["--web.listen-address", address]).current_dir(&folder);
+        let _process = Process::spawn(&mut command, &folder.path().join("prometheus"));
+        Self { client: Client::new(address.parse().unwrap()), _process, _folder: folder }
     }
 
-    /// One line for each series.
-    async fn query(&self, query: &str) -> Result<String, String> {
-        let arguments = ["query", "instant", &format!("http://{ADDRESS}"), query];
-        Ok(run(repository(".tools/prometheus/bin/promtool"), &arguments, "").await?.trim().into())
+    /// Null while Prometheus starts.
+    async fn query(&self, query: &str) -> Value {
+        let escaped: String = query.bytes().map(|byte| format!("%{byte:02x}")).collect();
+        let reply = self.client.get(&format!("/api/v1/query?query={escaped}")).send().await;
+        reply.ok().filter(|reply| reply.status != 503).map(|reply| reply.json()).unwrap_or_default()
     }
 }
