@@ -11,7 +11,7 @@ SUITE_GO := GOTOOLCHAIN=auto CGO_ENABLED=0 go -C e2e/conformance
 
 .PHONY: test-cluster conformance manifests check-deploy cluster-tools
 
-test-cluster: cluster-tools $(PROMETHEUS) ## Test the chart on a real Kubernetes (root); TEST=name picks tests
+test-cluster: cluster-tools $(PROMETHEUS) .tools/bin/promtool ## Test the chart on a real Kubernetes (root); TEST=name picks tests
 	cargo build --bins
 	cargo test --test kubernetes --no-run
 	$(CLUSTER) run cargo test --test kubernetes -- $(TEST_FLAGS) $(TEST)
@@ -50,6 +50,15 @@ $(HELM):
 
 $(PROMETHEUS):
 	micromamba create --yes --quiet --prefix $(CURDIR)/.tools/prometheus --override-channels --channel conda-forge prometheus=2.34.0
+
+# conda-forge's Prometheus has no promtool, and Debian's cannot discover pods. Installing Debian's would start a server.
+.tools/bin/promtool:
+	apt-get update -qq
+	mkdir -p $(@D)
+	cd .tools && apt-get download -qq prometheus
+	dpkg --fsys-tarfile .tools/prometheus_*.deb | tar --extract --to-stdout ./usr/bin/promtool >$@
+	chmod +x $@
+	rm .tools/prometheus_*.deb
 
 .tools/bin/echo-basic:
 	$(SUITE_GO) build -o $(CURDIR)/$@ sigs.k8s.io/gateway-api-conformance-images/echo-basic

@@ -42,6 +42,12 @@ async fn every_panel_has_data_and_a_failing_backend_raises_its_alert() {
     until("no outage", async || prometheus.query(outages).await, |answer| answer["data"]["result"] == json!([])).await;
 }
 
+#[tokio::test]
+async fn each_alert_fires_on_its_fault_and_none_on_a_hiccup() {
+    let cases = repository("e2e/tests/kubernetes/alerts.yaml");
+    run(repository(".tools/bin/promtool"), &["test", "rules", cases.to_str().unwrap()], "").await.unwrap();
+}
+
 async fn rendered() -> [Value; 4] {
     let chart = repository("deploy/helm/chancery");
     let all = "monitoring.podMonitors=true,monitoring.alerts=true,monitoring.dashboard=true";
