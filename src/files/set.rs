@@ -41,7 +41,7 @@ pub struct View {
 impl View {
     /// Where a field of an object stands.
     pub fn position(&self, object: &Key, pointer: &str) -> Option<Position> {
-        Some(self.objects.get(object)?.as_ref()?.position(pointer))
+        Some(self.objects.get(object)?.position(pointer))
     }
 
     pub fn is_refused(&self) -> bool {
