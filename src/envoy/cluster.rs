@@ -27,7 +27,7 @@ use prost::{Message, Name};
 use super::{
     endpoint, health, http,
     matcher::header_name,
-    proto::{ads, any, duration, number, part, positive, rest},
+    proto::{ads, any, duration, number, positive, rest},
     tls,
 };
 use crate::{
@@ -35,7 +35,7 @@ use crate::{
         CircuitBreaker, Cluster, Connection, Discovery, Duration, HashKey, HashKeyType, Keepalive, LoadBalancerType,
         Protocol,
     },
-    snapshot::{Resource, Type},
+    snapshot::{Part, Resource, Type},
 };
 
 pub fn cluster(cluster: &Cluster) -> Resource {
@@ -78,7 +78,7 @@ pub fn cluster(cluster: &Cluster) -> Resource {
     let endpoints = (cluster.discovery == Discovery::Assigned).then(|| (Type::Endpoint, name.clone()));
     let certificate = cluster.tls.iter().flat_map(|tls| &tls.certificate);
     let needs = certificate.map(|secret| (Type::Secret, secret.name.clone())).chain(endpoints).collect();
-    Resource::whole(Type::Cluster, part(name.clone(), message.encode_to_vec(), needs, cluster.origins.clone()))
+    Resource::whole(Type::Cluster, Part::new(name.clone(), message.encode_to_vec(), needs, cluster.origins.clone()))
 }
 
 fn discovery(cluster: &Cluster) -> pb::Cluster {

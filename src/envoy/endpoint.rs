@@ -6,10 +6,10 @@ use envoy_types::pb::envoy::config::{
 };
 use prost::Message;
 
-use super::proto::{address, number, part, rest, socket};
+use super::proto::{address, number, rest, socket};
 use crate::{
     model::{Assignment, Group, Transport},
-    snapshot::{Resource, Type},
+    snapshot::{Part, Resource, Type},
 };
 
 /// Nothing can listen on port 0. Envoy gives the share of a locality without endpoints to the others, so datagrams
@@ -18,7 +18,7 @@ const NOWHERE: (&str, u16) = ("127.0.0.1", 0);
 
 pub fn assignment(Assignment { name, groups, origins }: &Assignment) -> Resource {
     let message = load(name, groups, |endpoint| (endpoint.ip().to_string(), endpoint.port()));
-    Resource::whole(Type::Endpoint, part(name.clone(), message.encode_to_vec(), rest(), origins.clone()))
+    Resource::whole(Type::Endpoint, Part::new(name.clone(), message.encode_to_vec(), rest(), origins.clone()))
 }
 
 pub fn load<E>(cluster: &str, groups: &[Group<E>], place: impl Fn(&E) -> (String, u16)) -> ClusterLoadAssignment {

@@ -9,7 +9,7 @@ use envoy_types::pb::envoy::extensions::filters::http::jwt_authn::v3::{
 };
 use prost::Message;
 
-use super::proto::{discovered, http_uri, inline, need, part, positive, rest};
+use super::proto::{discovered, http_uri, inline, need, positive, rest};
 use crate::{
     model::{Auth, Duration, Jwt, Keys, Provider, Requirement, claim_path},
     snapshot::{Part, Resource, Type},
@@ -58,7 +58,7 @@ pub fn jwt_provider(provider: &Provider) -> Part {
         ..rest()
     };
     let config = JwtAuthentication { providers: [(provider.name.to_string(), definition)].into(), ..rest() };
-    let part = part(format!("provider/{}", provider.name).into(), config.encode_to_vec(), needs, rest());
+    let part = Part::new(format!("provider/{}", provider.name).into(), config.encode_to_vec(), needs, rest());
     Part { sensitive: matches!(provider.keys, Keys::Local(_)), ..part }
 }
 
@@ -72,7 +72,7 @@ pub fn jwt_requirement(requirement: &Requirement) -> Part {
         Err(requirements) => requires(RequiresType::RequiresAny(JwtRequirementOrList { requirements })),
     };
     let config = JwtAuthentication { requirement_map: [(requirement.name.to_string(), any)].into(), ..rest() };
-    part(format!("requirement/{}", requirement.name).into(), config.encode_to_vec(), rest(), rest())
+    Part::new(format!("requirement/{}", requirement.name).into(), config.encode_to_vec(), rest(), rest())
 }
 
 pub fn per_route(jwt: &Jwt) -> PerRouteConfig {

@@ -35,12 +35,12 @@ use prost::Message;
 
 use super::{
     access_log, filters, http,
-    proto::{address, any, cluster_name, duration, need, part, rest, socket, unless_zero},
+    proto::{address, any, cluster_name, duration, need, rest, socket, unless_zero},
     tls,
 };
 use crate::{
     model::{Chain, Handler, Listener, ListenerSettings, Serves, TlsChain, Upstream},
-    snapshot::{Need, Resource, Type},
+    snapshot::{Need, Part, Resource, Type},
 };
 
 pub fn listener(listener: &Listener) -> Resource {
@@ -68,7 +68,7 @@ pub fn listener(listener: &Listener) -> Resource {
         filter_chains,
         ..rest()
     };
-    Resource::whole(Type::Listener, part(name, message.encode_to_vec(), needs(listener), listener.origins.clone()))
+    Resource::whole(Type::Listener, Part::new(name, message.encode_to_vec(), needs(listener), listener.origins.clone()))
 }
 
 fn needs(listener: &Listener) -> Vec<Need> {

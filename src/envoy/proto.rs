@@ -3,8 +3,6 @@
 //! The generated types keep maps in `HashMap`s, whose order varies. So no map ever gets more than one entry: a message
 //! that needs more is written as several with [`merged`], which protobuf reads as one.
 
-use std::sync::Arc;
-
 use envoy_types::pb::{
     envoy::{
         config::core::v3::{
@@ -19,8 +17,8 @@ pub use envoy_types::util::pack_any as any;
 use prost::{Message, Name};
 
 use crate::{
-    model::{Duration, Origins, Transport, Upstream},
-    snapshot::{Need, Part, Type},
+    model::{Duration, Transport, Upstream},
+    snapshot::{Need, Type},
 };
 
 /// Names no cluster, so that what is sent to it fails.
@@ -41,17 +39,6 @@ pub fn embed(number: u32, message: &[u8], parent: &mut Vec<u8>) {
     prost::encoding::encode_key(number, prost::encoding::WireType::LengthDelimited, parent);
     prost::encoding::encode_varint(message.len() as u64, parent);
     parent.extend_from_slice(message);
-}
-
-/// Parts are kept for long and in great numbers, so theirs is no spare capacity.
-pub fn part(id: Arc<str>, bytes: Vec<u8>, needs: Vec<Need>, origins: Origins) -> Part {
-    fn set<T: Ord>(mut items: Vec<T>) -> Vec<T> {
-        items.sort_unstable();
-        items.dedup();
-        items.shrink_to_fit();
-        items
-    }
-    Part { id, bytes: bytes.into_boxed_slice().into(), needs: set(needs), origins: set(origins), sensitive: false }
 }
 
 pub fn need(upstream: &Upstream) -> Need {

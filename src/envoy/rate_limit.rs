@@ -31,7 +31,7 @@ use prost::Message;
 
 use super::{
     matcher::header_name,
-    proto::{discovered, duration, flag, number, object, part, per_million, rest},
+    proto::{discovered, duration, flag, number, object, per_million, rest},
 };
 use crate::{
     model::{Policies, RateLimit, RateLimitKeyType, digest},
@@ -104,7 +104,7 @@ pub fn rate_limit(RateLimit { id, limit, origin }: &RateLimit) -> Part {
         descriptors: descriptors.collect(),
         ..rest()
     };
-    part(id.clone(), config.encode_to_vec(), rest(), vec![origin.clone()])
+    Part::new(id.clone(), config.encode_to_vec(), rest(), vec![origin.clone()])
 }
 
 /// What a route must hold to count against the limit.

@@ -9,7 +9,7 @@ use prost::Message;
 use super::{
     action, cors, filters, headers,
     matcher::{self, any_case, exact, header},
-    proto::{embed, need, part, per_million, rest},
+    proto::{embed, need, per_million, rest},
     rate_limit,
 };
 use crate::{
@@ -47,7 +47,7 @@ pub fn route(route: &Route) -> Part {
     }
 
     let origins = policies.origins.iter().chain([&rule.origin]).cloned().collect();
-    let part = part(rule.name.clone(), bytes, route.upstreams().map(need).collect(), origins);
+    let part = Part::new(rule.origin.clone(), bytes, route.upstreams().map(need).collect(), origins);
     Part { sensitive: policies.auth.api_key.is_some(), ..part }
 }
 

@@ -9,11 +9,11 @@ use prost::Message;
 
 use super::{
     action,
-    proto::{embed, flag, part, rest},
+    proto::{embed, flag, rest},
 };
 use crate::{
     model::Hostname,
-    snapshot::{Part, Resource, Type},
+    snapshot::{Listed, Part, Resource, Type},
 };
 
 /// The number of `RouteConfiguration.virtual_hosts`.
@@ -36,15 +36,12 @@ pub fn route_table(name: Arc<str>, hosts: Vec<Arc<Part>>) -> Resource {
 }
 
 /// What no route matches gets its answer from `local_reply`, which costs a host nothing.
-pub fn virtual_host(hostname: &Hostname, routes: &[&Part]) -> Part {
-    let mut host = named(hostname).encode_to_vec();
-    routes.iter().for_each(|route| host.extend_from_slice(&route.bytes));
-    let mut bytes = Vec::new();
-    embed(VIRTUAL_HOSTS, &host, &mut bytes);
-    let needs = routes.iter().flat_map(|route| route.needs.iter().cloned()).collect();
-    let origins = routes.iter().flat_map(|route| route.origins.iter().cloned()).collect();
-    let sensitive = routes.iter().any(|route| route.sensitive);
-    Part { sensitive, ..part(hostname.as_str().into(), bytes, needs, origins) }
+pub fn virtual_host(hostname: &Hostname, routes: Vec<Listed>) -> Part {
+    Part::joined(hostname.as_str().into(), routes, |hostname, routes| {
+        let mut bytes = Vec::new();
+        embed(VIRTUAL_HOSTS, &[named(hostname).encode_to_vec(), routes].concat(), &mut bytes);
+        bytes
+    })
 }
 
 /// A host that belongs to another listener on the port.
@@ -54,10 +51,10 @@ pub fn misdirected(hostname: &Hostname) -> Part {
         action: Some(action::respond(421, "This host needs a connection of its own")),
         ..rest()
     };
-    let virtual_hosts = vec![VirtualHost { routes: vec![everything], ..named(hostname) }];
-    part(hostname.as_str().into(), RouteConfiguration { virtual_hosts, ..rest() }.encode_to_vec(), rest(), rest())
+    let virtual_hosts = vec![VirtualHost { routes: vec![everything], ..named(hostname.as_str()) }];
+    Part::new(hostname.as_str().into(), RouteConfiguration { virtual_hosts, ..rest() }.encode_to_vec(), rest(), rest())
 }
 
-fn named(hostname: &Hostname) -> VirtualHost {
+fn named(hostname: &str) -> VirtualHost {
     VirtualHost { name: hostname.to_string(), domains: vec![hostname.to_string()], ..rest() }
 }

@@ -20,7 +20,7 @@ use prost::Message;
 
 use super::{
     matcher::exact,
-    proto::{ads, any, duration, flag, inline, part, rest},
+    proto::{ads, any, duration, flag, inline, rest},
 };
 use crate::{
     model::{
@@ -49,7 +49,7 @@ pub fn secret(secret: &Secret) -> Resource {
     let sensitive = matches!(secret.content, SecretContent::Certificate { .. });
     Resource::whole(
         Type::Secret,
-        Part { sensitive, ..part(secret.name.clone(), bytes, rest(), secret.origins.clone()) },
+        Part { sensitive, ..Part::new(secret.name.clone(), bytes, rest(), secret.origins.clone()) },
     )
 }
 

@@ -62,6 +62,12 @@ impl Rank {
     pub fn route(&self) -> Key {
         self.kind.key(&self.age.name)
     }
+
+    /// What decides after the hostname and before the route's name, in the same order.
+    pub fn as_key(&self) -> ([u16; 6], Option<jiff::Timestamp>) {
+        let [a, b, c, d, e] = self.precedence.0.map(|number| !number);
+        ([self.kind as u16, a, b, c, d, e], self.age.created)
+    }
 }
 
 impl Site {

@@ -20,7 +20,7 @@ use crate::{
 pub struct Placement {
     pub requests: Vec<Arc<Placed>>,
     streams: Vec<Arc<Stream>>,
-    hostnames: Vec<Hostname>,
+    pub hostnames: Vec<Hostname>,
     /// The listeners whose `attachedRoutes` it adds to, by parent and name.
     pub(super) counted_by: Vec<(Key, Arc<str>)>,
     pub(super) extension_refs: Vec<(Key, Name)>,

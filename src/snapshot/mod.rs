@@ -4,13 +4,15 @@
 //! is free and comparing two costs what differs.
 
 mod changes;
+mod part;
 mod resource;
 
 use std::{ops::Deref, sync::Arc};
 
 pub use changes::ResourceChange;
 use imbl::{OrdMap, ordmap::DiffItem};
-pub use resource::{Frame, Need, Part, Resource, Type, Version};
+pub use part::{Entry, Frame, Listed, Need, Part};
+pub use resource::{Resource, Type, Version};
 
 /// What every Gateway's proxies should hold at one instant.
 #[derive(Clone, Default, PartialEq)]

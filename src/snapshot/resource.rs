@@ -1,10 +1,12 @@
-//! One encoded xDS resource, and the parts that it is assembled from.
+//! One encoded xDS resource, with its type and version.
 
 use std::{fmt, ops::BitXor, sync::Arc};
 
 use bytes::Bytes;
 use serde::{Serialize, Serializer};
 use xxhash_rust::xxh3::xxh3_64;
+
+use super::{Frame, Part};
 
 #[derive(Clone)]
 pub struct Resource {
@@ -19,26 +21,6 @@ pub struct Resource {
     /// `None` if the only part is the whole message.
     frame: Option<Frame>,
 }
-
-/// Makes a resource's body from its name and the bytes of its parts in sequence.
-pub type Frame = fn(name: &str, parts: Vec<u8>) -> Vec<u8>;
-
-/// Encoded fields that are a valid piece of their resource with or without the other parts.
-#[derive(Clone, Default, PartialEq)]
-pub struct Part {
-    /// Names the same piece in every version of the resource.
-    pub id: Arc<str>,
-    pub bytes: Bytes,
-    /// What a proxy must hold for as long as it holds this.
-    pub needs: Vec<Need>,
-    /// The input objects that it came from, each as `Kind namespace/name`.
-    pub origins: Vec<Arc<str>>,
-    /// Whether the bytes hold a secret, which Envoy may quote when it rejects them.
-    pub sensitive: bool,
-}
-
-/// The type and name of a resource that another one refers to.
-pub type Need = (Type, Arc<str>);
 
 impl Resource {
     /// A resource of one part, whose id is the resource's name and whose bytes are the whole message.
@@ -71,7 +53,6 @@ impl PartialEq for Resource {
     }
 }
 
-impl Eq for Part {}
 impl Eq for Resource {}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -9,13 +9,12 @@ use crate::{
     memo::{Derived, Index, Source, store},
     model::{Hostname, Secret, Upstream},
     resolve::{self, Resolver, Shared, Site, TableHost, TableId},
-    snapshot::{Part, Resource, Snapshot},
+    snapshot::{Entry, Part, Resource, Snapshot},
 };
 
 store! {
     pub struct Encoded {
-        /// One part for each of a route's placed matches.
-        routes: Derived<Key, Arc<[Part]>>,
+        routes: Derived<Key, Arc<Route>>,
         hosts: Derived<Site, Arc<Part>>,
         hosts_by_table: Index<TableId, Hostname, Arc<Part>>,
         route_tables: Derived<TableId, Arc<Resource>>,
@@ -28,10 +27,21 @@ store! {
     }
 }
 
+#[derive(PartialEq, Eq)]
+struct Route {
+    hostnames: Vec<Hostname>,
+    /// One for each placed match.
+    entries: Vec<Arc<Entry>>,
+}
+
 impl Encoded {
     pub fn update(&self, db: &Resolver) {
         self.routes.update(&db.placements, |_, own| {
-            Some(own.requests.iter().map(|placed| envoy::route(&placed.route)).collect())
+            let entries = own
+                .requests
+                .iter()
+                .map(|placed| Arc::new(Entry { part: envoy::route(&placed.route), rank: placed.spot.rank.as_key() }));
+            Some(Arc::new(Route { hostnames: own.hostnames.clone(), entries: entries.collect() }))
         });
         self.hosts.update(&db.sites, |site, ()| self.virtual_host(db, site).map(Arc::new));
         self.hosts_by_table.update(&self.hosts, |site, host| vec![(site.table(), site.domain.clone(), host.clone())]);
@@ -77,10 +87,12 @@ impl Encoded {
 
     fn virtual_host(&self, db: &Resolver, site: &Site) -> Option<Part> {
         let placed = resolve::routes_of(db, site)?;
-        let encoded =
-            placed.iter().map(|placed| self.routes.get(&placed.spot.rank.route())).collect::<Option<Vec<_>>>()?;
-        let routes: Vec<&Part> = encoded.iter().zip(&placed).map(|(parts, placed)| &parts[placed.slot]).collect();
-        Some(envoy::virtual_host(&site.domain, &routes))
+        let entries = placed.iter().map(|placed| {
+            let route = self.routes.get(&placed.spot.rank.route())?;
+            let written = route.hostnames.iter().filter(|written| written.covers(&site.domain));
+            Some((written.map(Hostname::specificity).max()?, route.entries[placed.slot].clone()))
+        });
+        Some(envoy::virtual_host(&site.domain, entries.collect::<Option<_>>()?))
     }
 
     fn route_table(&self, db: &Resolver, table: &TableId) -> Resource {
@@ -88,7 +100,7 @@ impl Encoded {
         for (hostname, host) in resolve::standing_hosts(db, table) {
             if routed.binary_search(&hostname).is_err() {
                 hosts.push(Arc::new(match host {
-                    TableHost::Empty => envoy::virtual_host(&hostname, &[]),
+                    TableHost::Empty => envoy::virtual_host(&hostname, Vec::new()),
                     TableHost::Misdirected => envoy::misdirected(&hostname),
                 }));
             }

@@ -231,7 +231,7 @@ impl Ledger {
             gateway: gateway.clone(),
             r#type: self.r#type,
             resource: verdict.resource.clone(),
-            origins: verdict.part.origins.clone(),
+            origins: verdict.share.origins.clone(),
             message: verdict.reason.clone(),
         })
     }

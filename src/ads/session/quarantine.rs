@@ -1,8 +1,9 @@
-//! Finds the parts that one proxy rejects, and keeps those from it so that all else flows.
+//! Finds what one proxy rejects, and keeps that from it so that all else flows.
 //!
-//! Envoy's error is free text that often names nothing, so it is only a hint. Half of the suspects are put back to
-//! their last good form, and so on until a response with a single change is rejected. That part stays withheld until
-//! its bytes change. Each proxy's verdicts are its own: what others found only tells it where to look first.
+//! The unit of blame is a [share](Part::shares): a whole part, or what one route has in a virtual host. Envoy's error is
+//! free text that often names nothing, so it is only a hint. Half of the suspects are put back to their last good form,
+//! and so on until a response with a single change is rejected. That share stays withheld until its bytes change.
+//! Each proxy's verdicts are its own: what others found only tells it where to look first.
 
 use std::{
     collections::{BTreeMap, HashMap, HashSet, VecDeque},
@@ -11,7 +12,7 @@ use std::{
 
 use crate::{
     ads::lock,
-    snapshot::{Collection, Difference, Part, Resource, Resources, Type},
+    snapshot::{Collection, Difference, Part, Resource, Resources, Type, Version},
 };
 
 /// After this many rejections in one search, the suspects that are left are all withheld.
@@ -22,8 +23,7 @@ const SENSITIVE_REASON: &str = "the reason is not shown, since it may quote a se
 
 #[derive(Default)]
 pub struct Quarantine {
-    /// By resource and part id.
-    withheld: BTreeMap<(Arc<str>, Arc<str>), Withheld>,
+    withheld: BTreeMap<Place, Withheld>,
     /// How many groups of suspects wait for their trial.
     groups: u32,
     trials: u32,
@@ -31,14 +31,21 @@ pub struct Quarantine {
     verdicts: Vec<Verdict>,
 }
 
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct Place {
+    resource: Arc<str>,
+    part: Arc<str>,
+    share: Arc<str>,
+}
+
 pub struct Verdict {
     pub resource: Arc<str>,
-    pub part: Arc<Part>,
+    pub share: Arc<Part>,
     pub reason: Arc<str>,
 }
 
 struct Withheld {
-    part: Arc<Part>,
+    share: Arc<Part>,
     /// What is served in its place.
     fallback: Option<Arc<Part>>,
     standing: Standing,
@@ -67,35 +74,46 @@ impl Quarantine {
         self.trials += 1;
         // A fallback that came from another proxy may be rejected too.
         let count = suspects.len();
-        suspects.retain(|suspect| self.withheld.get_mut(&suspect.key()).map(|it| it.fallback = None).is_none());
+        suspects.retain(|suspect| self.withheld.get_mut(&suspect.place).map(|it| it.fallback = None).is_none());
         if suspects.len() < count {
             return true;
         }
 
-        let is_last = suspects.len() == 1 || self.trials > TRIALS;
+        let mut groups = Suspect::alike(suspects);
+        let is_last = groups.len() == 1 || self.trials > TRIALS;
         let mut precedents = lock(&precedents.0);
         if !is_last {
-            let named = words(error);
-            let is_hinted = |it: &Suspect| named.contains(&*it.part.id) || precedents.iter().any(|(at, _)| it.is(at));
-            let (hinted, rest): (Vec<_>, Vec<_>) = suspects.into_iter().partition(is_hinted);
-            suspects = if hinted.is_empty() { rest } else { hinted };
-            if suspects.len() == count {
+            let (named, count) = (words(error), groups.len());
+            let is_hinted = |it: &Suspect| {
+                named.contains(&*it.place.part) || precedents.iter().any(|known| is_same(&known.share, &it.share))
+            };
+            let (hinted, rest): (Vec<_>, Vec<_>) = groups.into_iter().partition(|group| group.iter().any(is_hinted));
+            groups = if hinted.is_empty() { rest } else { hinted };
+            if groups.len() == count {
                 // The earlier half is tried first, since a part may be valid only after another.
-                suspects.drain(..count / 2);
+                groups.drain(..count / 2);
             }
             self.groups += 1;
         }
-        for suspect in suspects {
-            let precedent = precedents.iter().position(|(part, _)| suspect.is(part));
-            let inherited = || precedents[precedent?].1.clone().filter(|part| is_usable(part, latest));
-            let fallback = suspect.last_good.cloned().or_else(inherited);
-            if is_last && precedent.is_none() {
+        for Suspect { place, share, last_good } in groups.into_iter().flatten() {
+            let mut known = precedents.iter().position(|known| is_same(&known.share, &share));
+            if is_last && known.is_none() {
                 precedents.truncate(PRECEDENTS - 1);
-                precedents.push_front((suspect.part.clone(), fallback.clone()));
+                precedents.push_front(Precedent { share: share.clone(), fallbacks: BTreeMap::new() });
+                known = Some(0);
             }
+            let fallbacks = known.map(|known| &mut precedents[known].fallbacks);
+            let fallback = match (last_good, fallbacks) {
+                (Some(own), Some(fallbacks)) => {
+                    fallbacks.entry(place.clone()).or_insert_with(|| own.clone());
+                    Some(own)
+                }
+                (None, Some(fallbacks)) => fallbacks.get(&place).filter(|share| is_usable(share, latest)).cloned(),
+                (own, None) => own,
+            };
             let standing =
                 if is_last { Standing::Rejected(reason.clone()) } else { Standing::Suspected { group: self.groups } };
-            self.withheld.insert(suspect.key(), Withheld { part: suspect.part.clone(), fallback, standing });
+            self.withheld.insert(place, Withheld { share, fallback, standing });
         }
         true
     }
@@ -115,9 +133,11 @@ impl Quarantine {
     /// Ends a search, and publishes its verdicts. Returns whether there are none.
     pub fn conclude(&mut self) -> bool {
         self.trials = 0;
-        let verdicts = self.withheld.iter().filter_map(|((resource, _), withheld)| {
-            let Standing::Rejected(reason) = &withheld.standing else { return None };
-            Some(Verdict { resource: resource.clone(), part: withheld.part.clone(), reason: reason.clone() })
+        let mut seen = HashSet::new();
+        let verdicts = self.withheld.iter().filter_map(|(place, Withheld { share, standing, .. })| {
+            let Standing::Rejected(reason) = standing else { return None };
+            let verdict = || Verdict { resource: place.resource.clone(), share: share.clone(), reason: reason.clone() };
+            seen.insert((&place.resource, &place.share)).then(verdict)
         });
         self.verdicts = verdicts.collect();
         self.verdicts.is_empty()
@@ -127,22 +147,32 @@ impl Quarantine {
         self.verdicts.iter()
     }
 
-    /// `served` with each withheld part put back to its last good form. A part that has changed since is let through.
+    /// `served` with each withheld share put back to its last good form. One that has changed since is let through.
     /// A withheld resource that is gone is added to `gone`, since the proxy may hold some form of it.
     pub fn filter(&mut self, served: &Collection, gone: &mut Vec<Arc<str>>) -> Collection {
         let mut filtered = served.clone();
         let mut previous = std::mem::take(&mut self.withheld);
-        for name in previous.keys().map(|(name, _)| name.clone()).collect::<HashSet<_>>() {
+        let mut affected = HashMap::<_, HashSet<_>>::new();
+        for place in previous.keys() {
+            affected.entry(place.resource.clone()).or_default().insert(place.part.clone());
+        }
+        for (name, parts) in affected {
             let Some(resource) = served.get(&name) else {
                 gone.push(name);
                 continue;
             };
             let parts = resource.parts.iter().filter_map(|part| {
-                let key = (name.clone(), part.id.clone());
-                let Some(withheld) = previous.remove(&key).filter(|withheld| withheld.part.bytes == part.bytes) else {
+                if !parts.contains(&part.id) {
                     return Some(part.clone());
-                };
-                self.withheld.entry(key).or_insert(Withheld { part: part.clone(), ..withheld }).fallback.clone()
+                }
+                let shares = part.shares().into_iter().filter_map(|share| {
+                    let place = Place { resource: name.clone(), part: part.id.clone(), share: share.id.clone() };
+                    let Some(withheld) = previous.remove(&place).filter(|it| is_same(&it.share, &share)) else {
+                        return Some(share);
+                    };
+                    self.withheld.entry(place).or_insert(Withheld { share, ..withheld }).fallback.clone()
+                });
+                part.with_shares(shares.collect())
             });
             match resource.with_parts(parts.collect()) {
                 Some(resource) => filtered.insert(Arc::new(resource)),
@@ -153,35 +183,61 @@ impl Quarantine {
     }
 }
 
-/// The parts that proxies of one Gateway last rejected, each with its last good form, which a new proxy never saw.
+/// What proxies of one Gateway last rejected.
 #[derive(Default)]
 pub struct Precedents(Mutex<VecDeque<Precedent>>);
 
-type Precedent = (Arc<Part>, Option<Arc<Part>>);
-
-/// A part that differs from what the proxy last accepted.
-struct Suspect<'a> {
-    resource: &'a Arc<str>,
-    part: &'a Arc<Part>,
-    last_good: Option<&'a Arc<Part>>,
+struct Precedent {
+    share: Arc<Part>,
+    /// Its last good forms, which a new proxy never saw.
+    fallbacks: BTreeMap<Place, Arc<Part>>,
 }
 
-impl<'a> Suspect<'a> {
-    fn all_in(change: &Difference<'a>) -> impl Iterator<Item = Self> + use<'a> {
-        let parts = |resource: Option<&'a Arc<Resource>>| resource.into_iter().flat_map(|resource| &resource.parts);
-        let (resource, old) = (change.name, parts(change.old).map(|part| (&part.id, part)).collect::<HashMap<_, _>>());
-        parts(change.new)
-            .map(move |part| Self { resource, part, last_good: old.get(&part.id).copied() })
-            .filter(|suspect| suspect.last_good.is_none_or(|old| !suspect.is(old)))
+/// A share that differs from what the proxy last accepted.
+struct Suspect {
+    place: Place,
+    share: Arc<Part>,
+    last_good: Option<Arc<Part>>,
+}
+
+impl Suspect {
+    fn all_in(change: &Difference) -> Vec<Self> {
+        let old: HashMap<_, _> = change.old.iter().flat_map(|it| &it.parts).map(|part| (&part.id, part)).collect();
+        let mut suspects = Vec::new();
+        for part in change.new.iter().flat_map(|it| &it.parts) {
+            let old = old.get(&part.id).copied();
+            if old.is_some_and(|old| is_same(old, part)) {
+                continue;
+            }
+            // A part without entries may take the place of one that had some.
+            let old = old.into_iter().flat_map(|old| old.shares().into_iter().chain([old.clone()]));
+            let mut old: HashMap<_, _> = old.map(|share| (share.id.clone(), share)).collect();
+            for share in part.shares() {
+                let last_good = old.remove(&share.id);
+                if last_good.as_ref().is_none_or(|old| !is_same(old, &share)) {
+                    let place = Place { resource: change.name.clone(), part: part.id.clone(), share: share.id.clone() };
+                    suspects.push(Self { place, share, last_good });
+                }
+            }
+        }
+        suspects
     }
 
-    fn is(&self, part: &Part) -> bool {
-        self.part.id == part.id && self.part.bytes == part.bytes
+    /// Groups those that stand or fall together, as a route does in each of its hosts.
+    fn alike(suspects: Vec<Self>) -> Vec<Vec<Self>> {
+        let (mut groups, mut positions) = (Vec::<Vec<Self>>::new(), HashMap::new());
+        for suspect in suspects {
+            let form = (suspect.share.id.clone(), Version::of(&suspect.share.bytes));
+            let position = *positions.entry(form).or_insert(groups.len());
+            groups.resize_with(positions.len(), Vec::new);
+            groups[position].push(suspect);
+        }
+        groups
     }
+}
 
-    fn key(&self) -> (Arc<str>, Arc<str>) {
-        (self.resource.clone(), self.part.id.clone())
-    }
+fn is_same(one: &Part, other: &Part) -> bool {
+    one.id == other.id && one.bytes == other.bytes
 }
 
 /// Envoy's reason for rejecting `changes` to `all`, unless it may quote a secret.

@@ -83,6 +83,55 @@ async fn a_route_that_a_proxy_rejects_is_named_and_holds_up_nothing_else() {
 }
 
 #[tokio::test]
+async fn a_rejected_route_holds_up_no_other_route_of_its_hosts_and_keeps_its_precedence() {
+    const REASON: &str = "program size";
+    let site = Site::new();
+    let _servers = site.services(["old", "new"], BackendBuilder::http);
+    let route = |name: &str, path: &str, service: &str| {
+        twin_route(
+            name,
+            &format!("rules: [{{matches: [{{path: {path}}}], backendRefs: [{{name: {service}, port: 80}}]}}]"),
+        )
+    };
+    // Routes without hostnames are in the virtual host `*` and in that of `named.test`.
+    let requests = |path: &str| -> Vec<_> {
+        let on = |host| twin_clients(&site, HTTP_PORT).map(|client| client.host(host).get(path));
+        ["named.test", "other.test"].into_iter().flat_map(on).collect()
+    };
+    site.apply("gateways", twins().into_iter().chain([host_route("named", "/named", "old")]));
+    site.apply("routes", [route("odd", "{value: /a/b}", "old"), twin_route_to("next", "old")]);
+    let chancery = site.chancery().start().await;
+    let start = async || futures::future::join_all(twin_proxies(&site, chancery.xds).map(start_odd)).await;
+    let envoys = start().await;
+    let loads: Vec<_> = requests("/a/b").into_iter().map(Load::http).collect();
+
+    let large = format!("{{type: RegularExpression, value: '/a/b.*|/{}'}}", "x".repeat(200));
+    site.apply("routes", [route("odd", &large, "new"), twin_route_to("next", "new")]);
+    until_backend(&requests("/next"), "new").await;
+    until_status_says(&chancery, "HTTPRoute/odd", REASON, true).await;
+    site.apply("around", [route("wider", "{value: /a}", "new"), route("narrower", "{value: /a/b/c}", "new")]);
+    let until_all_are_served = async || {
+        for (path, backend) in [("/a", "new"), ("/a/b/c", "new"), ("/next", "new"), ("/a/b", "old")] {
+            until_backend(&requests(path), backend).await;
+        }
+    };
+    until_all_are_served().await;
+    for envoy in &envoys {
+        let node = until_synced(&chancery, envoy).await;
+        let [rejection] = &node["rejections"].as_array().unwrap()[..] else { panic!("{node:#}") };
+        assert_eq!(rejection["origins"], json!(["HTTPRoute default/odd"]));
+    }
+    for innocent in ["HTTPRoute/next", "HTTPRoute/named", "HTTPRoute/wider"] {
+        until_status_says(&chancery, innocent, REASON, false).await;
+    }
+    assert_no_failure(loads).await;
+
+    drop(envoys);
+    let _fresh = start().await;
+    until_all_are_served().await;
+}
+
+#[tokio::test]
 async fn an_occupied_port_shows_on_its_gateway_and_the_other_listeners_follow_their_changes() {
     const REASON: &str = "Address already in use";
     let site = Site::new();

@@ -26,6 +26,7 @@ fn part(text: &str) -> Part {
         needs: content.split('+').filter_map(need).collect(),
         origins: vec![format!("Object {id}").into()],
         sensitive: content.contains("password"),
+        entries: None,
     }
 }
 

@@ -1,10 +1,19 @@
 //! What follows a NACK.
 
 use super::*;
+use crate::snapshot::Entry;
 
 fn hosts(bad: &[usize]) -> Resource {
     let host = |number| format!("h{number}={}", if bad.contains(&number) { "bad" } else { "fine" });
     assembled(Route, "r", &(0..100).map(host).collect::<Vec<_>>())
+}
+
+/// A table whose hosts all hold these routes, each with its rank.
+fn shared(hosts: usize, routes: &[(u16, &str)]) -> Resource {
+    let entry = |&(rank, text): &(u16, &str)| (0, Arc::new(Entry { part: part(text), rank: ([rank; 6], None) }));
+    let list: Vec<_> = routes.iter().map(entry).collect();
+    let host = |number| Arc::new(Part::joined(format!("h{number}").into(), list.clone(), |_, routes| routes));
+    Resource::assembled(Route, "r".into(), (0..hosts).map(host).collect(), |_, hosts| hosts)
 }
 
 fn routed(variant: Variant, table: Resource) -> Script {
@@ -35,6 +44,28 @@ fn other_parts_keep_changing_around_a_rejected_one() {
         proxy.publish([assembled(Route, "r", &["a=bad", "b=1"])], &[]).settle();
         assert_eq!(proxy.publish([assembled(Route, "r", &["a=bad", "b=2", "c"])], &[]).sent(), ["route r(a=1 b=2 c)"]);
     }
+}
+
+#[test]
+fn a_rejected_route_keeps_its_last_good_rank_among_the_changing_routes_of_its_host() {
+    for variant in BOTH {
+        let mut proxy = routed(variant, shared(1, &[(1, "a=1;"), (5, "b=1;"), (9, "a=2;")]));
+        proxy.publish([shared(1, &[(3, "a=bad;"), (4, "a=3;"), (5, "b=2;")])], &[]).settle();
+        assert_eq!(proxy.rejections(), ["route r: Object a"]);
+        proxy.publish([shared(1, &[(0, "c;"), (2, "d;"), (3, "a=bad;"), (4, "a=3;"), (5, "b=3;"), (10, "e;")])], &[]);
+        assert_eq!(proxy.sent(), ["route r(c;a=1;d;b=3;a=2;e;)"]);
+    }
+}
+
+#[test]
+fn a_route_that_is_in_many_hosts_is_one_suspect() {
+    let mut old = routed(Variant::Delta, shared(300, &[(1, "a=1"), (2, "b=1")]));
+    assert_eq!(old.publish([shared(300, &[(1, "a=bad"), (2, "b=2")])], &[]).settle(), 3);
+    assert_eq!(old.rejections(), ["route r: Object a"]);
+
+    let mut new = old.sibling();
+    new.want(Route, &["r"]).sent();
+    assert_eq!(new.nack(Route, "no").sent(), [format!("route {}", show(&shared(300, &[(1, "a=1"), (2, "b=2")])))]);
 }
 
 #[test]
