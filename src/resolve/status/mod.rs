@@ -27,7 +27,7 @@ const MAX_MESSAGE: usize = 4096;
 pub fn report(db: &Resolver, object: &Object) -> Report {
     let rejection = db.rejections.get(&object.key().to_string().into()).map(|reason| {
         let remedy = "change what it names; proxies keep what they last accepted";
-        Problem::new("Rejected", "", format!("a proxy rejected its configuration: {reason}"), remedy)
+        Problem::new("Rejected", "", reason, remedy)
     });
     let mut writer = Writer { generation: object.generation(), problems: Vec::new(), rejection };
     let status = match object {
