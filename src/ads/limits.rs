@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use rustix::process::{Resource::Nofile, Rlimit, getrlimit, setrlimit};
 use tonic::Status;
 
 pub const CONNECTIONS: usize = 50_000;
@@ -23,6 +24,14 @@ const REQUEST_BURST: u32 = 10_000;
 const REQUESTS_PER_SECOND: u32 = 100;
 /// A request counts once more for each of these that it holds.
 const BYTES_PER_REQUEST: usize = 16 << 10;
+
+/// Each connection takes a file descriptor, and most systems start a process with a soft limit of 1024.
+pub fn raise_open_files() {
+    let maximum = getrlimit(Nofile).maximum;
+    if let Err(error) = setrlimit(Nofile, Rlimit { current: maximum, maximum }) {
+        tracing::warn!("cannot raise the limit on open files, which bounds the number of proxies: {error}");
+    }
+}
 
 /// Bounds the requests of one stream that answer no response.
 pub struct RequestRate {

@@ -50,6 +50,7 @@ pub async fn serve(
     nodes: Arc<Nodes>,
     shutdown: impl Future<Output = ()>,
 ) {
+    limits::raise_open_files();
     let reporter = HealthReporter::new();
     let mut synced = snapshots.borrow_and_update().is_some();
     if !synced {
