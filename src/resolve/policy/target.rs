@@ -60,7 +60,7 @@ fn fault(db: &Resolver, kind: Kind, target: &Key, section: Option<&str>, at: &st
     let listener = listeners.iter().find(|listener| listener.name == section)?;
     (kind != Kind::ListenerPolicy && !listener.protocol.starts_with("HTTP")).then(|| {
         let message =
-            format!("the listener {section} carries no requests that a {kind} could apply to{}", closes("it"));
+            format!("the listener {section} carries no requests that this {kind} could apply to{}", closes("it"));
         (Fault::NotHttp, Problem::new("Invalid", &at, message, "target an HTTP or HTTPS listener"))
     })
 }

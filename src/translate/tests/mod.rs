@@ -1,0 +1,99 @@
+//! Each fixture is translated and compared with the snapshot beside it, and a real Envoy validates its output.
+//! After a change, `INSTA_UPDATE=always cargo test --lib fixtures` writes the snapshots for you to read in the diff.
+
+mod describe;
+mod incremental;
+
+use std::{
+    env, fs,
+    path::{Path, PathBuf},
+    process::Command,
+    sync::LazyLock,
+};
+
+use super::{Settings, Tenants, Translator};
+use crate::{api::Change, envoy, files::Files};
+
+struct Fixture {
+    name: String,
+    changes: Vec<Change>,
+}
+
+static FIXTURES: LazyLock<Vec<Fixture>> = LazyLock::new(|| {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("src/translate/tests/fixtures");
+    let mut paths: Vec<PathBuf> = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect();
+    paths.retain(|path| path.extension().unwrap() == "yaml");
+    paths.sort();
+    let fixture = |path: &PathBuf| Fixture {
+        name: path.file_stem().unwrap().to_str().unwrap().into(),
+        changes: load(&fs::read_to_string(path).unwrap()),
+    };
+    paths.iter().map(fixture).collect()
+});
+
+/// Reads manifests as `serve` does, with `$CERT`, its `$KEY` and an `$OTHER_KEY` filled in.
+fn load(yaml: &str) -> Vec<Change> {
+    let own = rcgen::generate_simple_self_signed(["*.example.com".to_owned()]).unwrap();
+    let other = rcgen::KeyPair::generate().unwrap();
+    let values =
+        [("$CERT", own.cert.pem()), ("$KEY", own.signing_key.serialize_pem()), ("$OTHER_KEY", other.serialize_pem())];
+    let yaml = values.iter().fold(yaml.to_owned(), |yaml, (name, pem)| yaml.replace(name, &format!("{pem:?}")));
+    let file = tempfile::NamedTempFile::with_suffix(".yaml").unwrap();
+    fs::write(&file, &yaml).unwrap();
+    let (changes, view) = Files::load(&[file.path().into()], &settings(false).controller_name);
+    assert!(!view.is_refused(), "{}\n{yaml}", serde_json::to_string_pretty(&view.faults).unwrap());
+    changes
+}
+
+fn settings(in_cluster: bool) -> Settings {
+    Settings {
+        controller_name: "chancery.dev/gateway-controller".into(),
+        bind_address: [127, 0, 0, 1].into(),
+        reserved_ports: if in_cluster { vec![19001] } else { Vec::new() },
+        tenants: in_cluster.then(|| Tenants {
+            allow_backends: true,
+            jwks_hosts: vec!["*.idp.test".into()],
+            ..Tenants::default()
+        }),
+    }
+}
+
+impl Fixture {
+    fn settings(&self) -> Settings {
+        settings(self.name.starts_with("cluster"))
+    }
+}
+
+#[test]
+fn fixtures_translate_to_their_snapshots() {
+    for fixture in FIXTURES.iter() {
+        let description = describe::describe(fixture.settings(), fixture.changes.clone());
+        insta::with_settings!({snapshot_path => "fixtures", prepend_module_to_snapshot => false, omit_expression => true}, {
+            insta::assert_snapshot!(fixture.name.as_str(), description);
+        });
+    }
+}
+
+#[test]
+fn envoy_validates_the_output_of_all_fixtures() {
+    let installed = Some(Path::new(env!("CARGO_MANIFEST_DIR")).join(".tools/bin/envoy")).filter(|path| path.exists());
+    let binary = env::var_os("ENVOY_BIN").map(PathBuf::from).or(installed).unwrap_or("envoy".into());
+    for fixture in FIXTURES.iter() {
+        let mut translator = Translator::new(fixture.settings());
+        translator.apply(fixture.changes.clone());
+        assert!(translator.snapshot().gateways().next().is_some(), "{} has no Gateway", fixture.name);
+        for (gateway, resources) in translator.snapshot().gateways() {
+            let file = tempfile::NamedTempFile::with_suffix(".json").unwrap();
+            fs::write(&file, envoy::static_bootstrap(resources, true).to_string()).unwrap();
+            let mut validate = Command::new(&binary);
+            validate.args(["--mode", "validate", "--log-level", "error", "--config-path"]).arg(file.path());
+            let output = validate.output().expect("Envoy runs; `make envoy` gets it");
+            assert!(
+                output.status.success(),
+                "{}, {gateway}: {}",
+                fixture.name,
+                String::from_utf8_lossy(&output.stderr)
+            );
+        }
+    }
+}
