@@ -5,6 +5,7 @@ mod api;
 mod bootstrap;
 mod cli;
 mod cluster;
+mod convert;
 mod debug;
 mod diff;
 mod engine;

@@ -9,7 +9,7 @@ use super::{
     output::{self, Data, Style, count},
 };
 use crate::{
-    api::{Key, Report},
+    api::{Change, Key, Report},
     debug::Objects,
     files::{Files, View},
     translate::Translator,
@@ -59,7 +59,10 @@ pub struct Translated {
 
 impl Translated {
     pub(super) fn of(paths: &[PathBuf], translation: &Translation) -> Self {
-        let (changes, files) = Files::load(paths);
+        Self::new(Files::load(paths), translation)
+    }
+
+    pub(super) fn new((changes, files): (Vec<Change>, View), translation: &Translation) -> Self {
         let mut translator = Translator::new(translation.settings());
         translator.apply(changes);
         let reports = translator.take_update().reports.into_iter().filter_map(|(key, report)| Some((key, report?)));

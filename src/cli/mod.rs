@@ -4,6 +4,7 @@
 
 mod bootstrap;
 mod check;
+mod convert;
 mod diff;
 mod explain;
 mod files;
@@ -39,6 +40,7 @@ enum Command {
     Translate(translate::Translate),
     Explain(explain::Explain),
     Diff(diff::Diff),
+    Convert(convert::Convert),
     Status(status::Status),
     Wait(wait::Wait),
     /// Print the CustomResourceDefinitions of Chancery's own kinds
@@ -63,6 +65,7 @@ pub fn run() -> ExitCode {
         Command::Translate(translate) => translate.run(),
         Command::Explain(explain) => explain.run(),
         Command::Diff(diff) => diff.run(),
+        Command::Convert(convert) => convert.run(),
         Command::Status(status) => block_on(status.run()),
         Command::Wait(wait) => block_on(wait.run()),
         Command::Schema => output::Data::Json.print(&schema::json_schema()),

@@ -8,6 +8,7 @@ use std::{
 use anyhow::Result;
 use clap::ValueEnum;
 use serde::Serialize;
+use serde_json::{Value, json};
 
 use crate::files::Diagnostic;
 
@@ -27,7 +28,19 @@ pub enum Style {
 
 impl Data {
     pub fn print(self, value: &impl Serialize) -> Result<ExitCode> {
-        print(&match self {
+        print(&self.text(value)?)
+    }
+
+    /// Objects in a form that kubectl takes: YAML documents, or a `List`.
+    pub fn manifests(self, objects: &[Value]) -> Result<String> {
+        match self {
+            Self::Yaml => Ok(objects.iter().map(|object| self.text(object)).collect::<Result<Vec<_>>>()?.join("---\n")),
+            Self::Json => self.text(&json!({"apiVersion": "v1", "kind": "List", "items": objects})),
+        }
+    }
+
+    fn text(self, value: &impl Serialize) -> Result<String> {
+        Ok(match self {
             // Unlike serde_yaml, this quotes `on` and `no`, which Envoy would read as booleans.
             Self::Yaml => serde_saphyr::to_string(value)?,
             Self::Json => serde_json::to_string_pretty(value)? + "\n",

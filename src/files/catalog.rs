@@ -27,12 +27,7 @@ pub fn admit(api_version: &str, kind: &str, object: &mut Value) -> Verdict {
     let Some(entry) = ENTRIES.iter().find(|entry| entry.api_version == api_version && entry.kind == kind) else {
         return misspelling(api_version, kind).map_or(Verdict::Foreign, |violation| Verdict::Refused(vec![violation]));
     };
-    let Some(fields) = object.as_object_mut() else { return Verdict::Foreign };
-    fields.remove("status");
-    let metadata = fields.entry("metadata").or_insert_with(|| Value::Object(Default::default()));
-    let mut violations = METADATA.admit(metadata, Path::Root.field("metadata"));
-    violations.extend(entry.schema().admit(object, Path::Root));
-    violations.dedup_by(|a, b| a.pointer == b.pointer && a.pointer.starts_with("/metadata"));
+    let violations = entry.admit(object);
     match Kind::find(group(api_version), kind) {
         _ if !violations.is_empty() => Verdict::Refused(violations),
         Some(kind) => Verdict::Read(kind),
@@ -40,10 +35,25 @@ pub fn admit(api_version: &str, kind: &str, object: &mut Value) -> Verdict {
     }
 }
 
+/// What is wrong with an object that is meant for an Ingress, which only `convert` reads. None for any other.
+pub fn admit_ingress(object: &mut Value) -> Option<Vec<Violation>> {
+    let (api_version, kind) = (object["apiVersion"].as_str()?, object["kind"].as_str()?);
+    if api_version == INGRESS.api_version && kind == INGRESS.kind {
+        return Some(INGRESS.admit(object));
+    }
+    let is_meant = nearest(kind, [INGRESS.kind]).is_some() && is_built_in(group(api_version));
+    let remedy = "write `apiVersion: networking.k8s.io/v1` and `kind: Ingress`; `kubectl convert` updates older ones";
+    let violation = Path::Root.field("apiVersion").violation(format!("there is no {kind} in {api_version}"));
+    is_meant.then(|| vec![violation.remedy(Some(remedy))])
+}
+
+fn is_built_in(group: &str) -> bool {
+    !group.contains('.') || group.ends_with(".k8s.io")
+}
+
 /// Why an unknown type is more likely a slip than another controller's. To skip it might drop an AuthPolicy.
 fn misspelling(api_version: &str, kind: &str) -> Option<Violation> {
     let given = group(api_version);
-    let is_built_in = |group: &str| !group.contains('.') || group.ends_with(".k8s.io");
     let is_meant = |entry: &&Entry| {
         let ours = group(&entry.api_version);
         is_built_in(given) || given.starts_with("chancery.") || nearest(given, [ours]).is_some()
@@ -98,6 +108,13 @@ static ENTRIES: LazyLock<Vec<Entry>> = LazyLock::new(|| {
     gateway_api.chain(others).collect()
 });
 
+static INGRESS: LazyLock<Entry> = LazyLock::new(|| Entry {
+    api_version: "networking.k8s.io/v1".into(),
+    kind: "Ingress",
+    origin: Origin::Kubernetes,
+    schema: OnceLock::new(),
+});
+
 const EMBEDDED: &str = "the embedded schemas are well-formed";
 
 static CORE: LazyLock<HashMap<String, Value>> =
@@ -107,6 +124,16 @@ static METADATA: LazyLock<Schema> =
     LazyLock::new(|| serde_json::from_value(CORE["ObjectMeta"].clone()).expect(EMBEDDED));
 
 impl Entry {
+    fn admit(&self, object: &mut Value) -> Vec<Violation> {
+        let Some(fields) = object.as_object_mut() else { return Vec::new() };
+        fields.remove("status");
+        let metadata = fields.entry("metadata").or_insert_with(|| Value::Object(Default::default()));
+        let mut violations = METADATA.admit(metadata, Path::Root.field("metadata"));
+        violations.extend(self.schema().admit(object, Path::Root));
+        violations.dedup_by(|a, b| a.pointer == b.pointer && a.pointer.starts_with("/metadata"));
+        violations
+    }
+
     fn schema(&self) -> &Schema {
         self.schema.get_or_init(|| {
             let mut schema: Schema = match self.origin {
@@ -138,7 +165,7 @@ mod tests {
                 assert!(ENTRIES.iter().any(is_it), "{kind} {version}");
             }
         }
-        for schema in ENTRIES.iter().map(Entry::schema).chain([&*METADATA]) {
+        for schema in ENTRIES.iter().map(Entry::schema).chain([&*METADATA, INGRESS.schema()]) {
             schema.assert_compiles();
         }
     }

@@ -54,10 +54,9 @@ impl Place {
                 position: Some(self.position(Mark { line: error.line, column: error.column, length: 1 })),
             },
             Fault::Object { severity, at, object, violation } => {
-                let remedy = violation.remedy.as_deref().unwrap_or_default();
-                let problem = Problem::new("Schema", &violation.pointer, &*violation.message, remedy);
+                let problem = Problem { severity: *severity, ..violation.problem() };
                 let position = Some(self.position(self.document.mark(&format!("{at}{}", violation.pointer))));
-                Diagnostic { object: object.clone(), problem: Problem { severity: *severity, ..problem }, position }
+                Diagnostic { object: object.clone(), problem, position }
             }
         })
     }

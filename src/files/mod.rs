@@ -5,6 +5,7 @@
 mod catalog;
 mod diagnostic;
 mod document;
+mod ingress;
 mod outline;
 mod rules;
 mod schema;
@@ -16,6 +17,7 @@ mod watch;
 mod yaml;
 
 pub use diagnostic::Diagnostic;
+pub use ingress::Ingresses;
 pub use set::{Definition, View};
 pub use source::Files;
 pub use watch::{Handle, Watcher};

@@ -23,8 +23,24 @@ impl Files {
     pub fn load(paths: &[PathBuf]) -> (Vec<Change>, View) {
         let mut files = Self::new(paths);
         files.read_all(&mut |_| {});
-        let faults = files.parse();
-        (files.set.commit(), View { objects: files.set.committed(), faults })
+        files.finish()
+    }
+
+    /// The same for text, which messages call by this name.
+    pub fn load_text(name: &str, text: &str) -> (Vec<Change>, View) {
+        let mut files = Self::new(&[]);
+        files.staged.insert(name.into(), Some(Ok(text.into())));
+        files.finish()
+    }
+
+    pub(super) fn finish(mut self) -> (Vec<Change>, View) {
+        let faults = self.parse();
+        (self.set.commit(), View { objects: self.set.committed(), faults })
+    }
+
+    /// What was read but not parsed yet.
+    pub(super) fn texts(&self) -> impl Iterator<Item = (&Path, &str)> {
+        self.staged.iter().filter_map(|(file, text)| Some((&**file, text.as_ref()?.as_deref().ok()?)))
     }
 
     /// Standard input and pipes are read here, since they can be read only once.

@@ -1,5 +1,7 @@
 //! What is wrong with one field of an object, and the path that leads to it.
 
+use crate::api::Problem;
+
 /// A reason for which an API server would refuse an object.
 pub struct Violation {
     /// A JSON pointer into the object.
@@ -9,6 +11,10 @@ pub struct Violation {
 }
 
 impl Violation {
+    pub fn problem(&self) -> Problem {
+        Problem::new("Schema", &self.pointer, &*self.message, self.remedy.as_deref().unwrap_or_default())
+    }
+
     pub fn remedy(self, remedy: Option<impl Into<String>>) -> Self {
         Self { remedy: remedy.map(Into::into), ..self }
     }

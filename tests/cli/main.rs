@@ -3,6 +3,7 @@
 
 mod check;
 mod commands;
+mod convert;
 mod reading;
 mod reference;
 mod secrets;

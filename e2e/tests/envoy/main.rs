@@ -12,6 +12,7 @@ mod generated;
 mod grpc;
 mod harness;
 mod health_checks;
+mod ingress;
 mod limits;
 mod listener_policy;
 mod listener_sets;

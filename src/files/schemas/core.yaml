@@ -146,3 +146,54 @@ ConfigMap:
     data: *text
     binaryData: *bytes
     immutable: {type: boolean}
+
+Ingress:
+  required: [spec]
+  properties:
+    spec:
+      type: object
+      properties:
+        ingressClassName: {type: string}
+        defaultBackend: &backend
+          type: object
+          properties:
+            resource: {}
+            service:
+              type: object
+              required: [name, port]
+              properties:
+                name: *label
+                port:
+                  type: object
+                  properties: {name: *label, number: *port}
+                  x-kubernetes-validations:
+                    - {rule: has(self.name) != has(self.number), message: a port needs either a name or a number}
+        rules:
+          type: array
+          items:
+            type: object
+            properties:
+              host: &host
+                type: string
+                maxLength: 253
+                pattern: '^((\*\.)?[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)?$'
+              http:
+                type: object
+                required: [paths]
+                properties:
+                  paths:
+                    type: array
+                    items:
+                      type: object
+                      required: [pathType, backend]
+                      properties:
+                        path: {type: string}
+                        pathType: {type: string, enum: [Exact, Prefix, ImplementationSpecific]}
+                        backend: *backend
+        tls:
+          type: array
+          items:
+            type: object
+            properties:
+              hosts: {type: array, items: *host}
+              secretName: {type: string}

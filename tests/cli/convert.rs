@@ -1,0 +1,176 @@
+//! `chancery convert`: what it writes, and what it says of the rest. The tests on Envoy send requests through it.
+
+use e2e::{Output, ingress, manifest::*, repository, run};
+use serde_json::{Value, json};
+
+use crate::{assert_holds, items, piped};
+
+async fn convert(flags: &[&str], documents: &[String]) -> Output {
+    piped(&[&["convert", "-", "-o=json"], flags].concat(), documents.join("\n---\n")).await
+}
+
+fn names(output: &Output) -> Vec<String> {
+    let name = |object: &Value| {
+        format!("{} {}/{}", object["kind"], object["metadata"]["namespace"], object["metadata"]["name"])
+    };
+    items(&output.json()["items"]).iter().map(|object| name(object).replace('"', "")).collect()
+}
+
+fn shop(annotations: &str) -> String {
+    ingress("shop", annotations, &["shop.test/ Prefix shop"], "")
+}
+
+#[tokio::test]
+async fn the_example_gives_what_the_guide_shows_in_yaml_and_json() {
+    let example = repository().join("examples/ingress.yaml");
+    let output = run(&["convert", example.to_str().unwrap()]).await;
+    let guide = std::fs::read_to_string(repository().join("docs/ingress.md")).unwrap();
+    assert_holds(&guide, output.stderr.replace(&format!("{}/", repository().display()), "").trim_end());
+    let documents = output.success();
+    assert_eq!(
+        piped(&["check", "--partial", "-"], &documents).await.success(),
+        "6 objects read: 0 errors, 0 warnings\n"
+    );
+
+    let list = run(&["convert", example.to_str().unwrap(), "-o", "json"]).await.json();
+    assert_eq!(list["items"], documents.split("---\n").map(yaml).collect::<Value>());
+}
+
+#[tokio::test]
+async fn each_class_gets_a_gateway_whatever_the_order_of_the_input() {
+    let mut ingresses = [
+        ingress("a/shop", "", &["shop.test/ Prefix shop"], "tls: [{secretName: shop}]"),
+        ingress("b/docs", "", &["docs.test/ Prefix docs"], ""),
+        ingress("b/admin", "kubernetes.io/ingress.class: internal", &["/ Prefix admin"], "ingressClassName: null"),
+        ingress("b/old", "", &["/old Prefix admin"], "ingressClassName: null"),
+    ];
+    let output = convert(&[], &ingresses).await;
+    let routes = ["a/shop", "a/shop-plaintext", "b/admin", "b/docs", "b/old"].map(|name| format!("HTTPRoute {name}"));
+    let gateways = ["b/ingress", "b/internal", "default/web"].map(|name| format!("Gateway {name}"));
+    assert_eq!(names(&output), [&gateways[..], &routes, &["ReferenceGrant a/shop-secret".into()]].concat());
+    ingresses.reverse();
+    assert_eq!(convert(&[], &ingresses).await.stdout, output.stdout);
+
+    let moved = convert(&["--default-class=internal", "--gateway-namespace=a"], &ingresses).await;
+    assert_eq!(names(&moved), [&["Gateway a/internal".into(), "Gateway a/web".into()][..], &routes].concat());
+}
+
+#[tokio::test]
+async fn a_canary_s_weight_is_out_of_at_least_100() {
+    for (weight, total, shares) in [(5, 10, [95, 5]), (5, 1000, [995, 5]), (200, 100, [0, 100])] {
+        let annotations = format!("canary: true, canary-weight: {weight}, canary-weight-total: {total}");
+        let list =
+            convert(&[], &[shop(""), ingress("next", &annotations, &["shop.test/ Prefix next"], "")]).await.json();
+        let backends = items(&list["items"][1]["spec"]["rules"][0]["backendRefs"]);
+        assert_eq!(backends.iter().map(|backend| backend["weight"].clone()).collect::<Vec<_>>(), shares);
+    }
+}
+
+#[tokio::test]
+async fn whatever_is_left_behind_or_changes_is_named() {
+    let path = |annotations, path: &str| ingress("other", annotations, &[&format!("shop.test{path} other")], "");
+    let tls = |entries| ingress("other", "", &["shop.test/a Prefix other"], &format!("tls: {entries}"));
+    let bucket = "defaultBackend: {resource: {apiGroup: a.test, kind: Bucket, name: b}}";
+    let cases = [
+        (path("affinity: cookie", "/a Prefix"), "nginx.ingress.kubernetes.io/affinity: left behind"),
+        (path("cert-manager.io/issuer: a", "/a Prefix"), "cert-manager.io/issuer: left behind"),
+        (path("a.test/author: ada", "/a Prefix"), "a.test/author: left behind"),
+        (path("limit-whitelist: 10.0.0.1", "/a Prefix"), "limit-whitelist: left behind"),
+        (path("enable-modsecurity: false", "/a Prefix"), "enable-modsecurity: left behind"),
+        (path("limit-rps: many", "/a Prefix"), "limit-rps: left behind: it is no whole number"),
+        (path("proxy-read-timeout: 60s", "/a Prefix"), "no whole number of seconds"),
+        (path("proxy-body-size: 4g", "/a Prefix"), "below 4 GiB"),
+        (path("proxy-body-size: 1m, backend-protocol: GRPC", "/a.B Prefix"), "gRPC streams"),
+        (path("backend-protocol: GRPC", "/a/b/c Prefix"), "names no gRPC service"),
+        (path("backend-protocol: HTTPS", "/a Prefix"), "needs a BackendTLSPolicy"),
+        (path("force-ssl-redirect: true", "/a Prefix"), "force-ssl-redirect: left behind"),
+        (path("auth-url: 'http://a.b.svc/c'", "/a Prefix"), "only the answer 200 admits"),
+        (path("use-regex: true", "/a/[0-9]+ Prefix"), "paths[0].path: left behind: it is a regular expression"),
+        (path("rewrite-target: /$1/b", "/a/(.*) ImplementationSpecific"), "neither a prefix nor the whole path"),
+        (path("", "/a ImplementationSpecific"), "whole segments only"),
+        (path("", "/a//b Prefix"), "no such path"),
+        (path("", "/ Prefix"), "Ingress default/other has the same host and path"),
+        (path("canary: true", "/a Prefix"), "no main Ingress"),
+        (path("canary: true, auth-type: basic", "/ Prefix"), "the settings of its main Ingress"),
+        (tls("[{hosts: [shop.test]}]"), "no default certificate"),
+        (tls("[{hosts: [else.test], secretName: a}]"), "no rule has one of its hosts"),
+        (ingress("other", "", &[], bucket), "defaultBackend: left behind: it is no Service"),
+    ];
+    for (other, said) in cases {
+        let output = convert(&[], &[shop("proxy-body-size: 0"), other]).await;
+        assert_holds(&output.stderr, said);
+        assert_eq!((output.code, output.stderr.matches("warning:").count()), (Some(0), 1), "{}", output.stderr);
+    }
+}
+
+#[tokio::test]
+async fn a_guard_that_is_left_behind_fails_unless_that_is_allowed() {
+    let annotations = [
+        "auth-type: basic",
+        "auth-tls-secret: default/ca",
+        "auth-url: 'https://login.test/auth'",
+        "auth-url: 'http://login.auth.svc/auth?group=admin'",
+        "auth-url: 'http://$host/auth'",
+        "whitelist-source-range: '10.0.0.0/8 10.1.0.0/16'",
+        "denylist-source-range: ','",
+        "configuration-snippet: 'deny all;'",
+        "enable-modsecurity: true",
+        "ssl-passthrough: true",
+        "permanent-redirect: 'https://else.test'",
+        "ingress.kubernetes.io/whitelist-source-range: 10.0.0.0/8",
+        "traefik.ingress.kubernetes.io/router.middlewares: sso",
+        "alb.ingress.kubernetes.io/inbound-cidrs: 10.0.0.0/8",
+    ];
+    for annotation in annotations {
+        let said = format!("{}: it guards access", annotation.split(':').next().unwrap());
+        let refused = convert(&[], &[shop(annotation)]).await;
+        assert_eq!((refused.code, refused.stdout.as_str()), (Some(1), ""), "{annotation}");
+        assert_holds(&refused.stderr, &said);
+        let allowed = convert(&["--allow-unguarded"], &[shop(annotation)]).await;
+        assert_holds(&allowed.stderr, &said);
+        assert_eq!(names(&allowed), ["Gateway default/web", "HTTPRoute default/shop"]);
+    }
+}
+
+#[tokio::test]
+async fn a_guarded_path_may_not_lose_requests_to_an_open_one_of_the_same_service() {
+    let cases = [
+        ("", "/admin Prefix shop", 0),
+        ("", "/admin ImplementationSpecific shop", 1),
+        ("", "/admin ImplementationSpecific admin", 0),
+        ("", "/(admin|root) ImplementationSpecific shop", 1),
+        ("use-regex: true", "/admin Prefix shop", 1),
+        ("backend-protocol: GRPC", "/shop.Admin Prefix shop", 1),
+        ("", "/ Prefix shop", 1),
+    ];
+    for (annotation, path, code) in cases {
+        let guarded = ingress("staff", "allowlist-source-range: 10.0.0.0/8", &[&format!("shop.test{path}")], "");
+        let output = convert(&[], &[shop(annotation), guarded]).await;
+        let named = output.stderr.contains("could now reach Service default/shop through Ingress default/shop");
+        assert_eq!((output.code, named), (Some(code), code == 1), "{path}: {}", output.stderr);
+    }
+}
+
+#[tokio::test]
+async fn bad_input_gives_its_cause_and_no_output() {
+    let named = || {
+        let port = json!({"service": {"name": "shop", "port": {"name": "web"}}});
+        ingress("shop", "", &[], &format!("defaultBackend: {port}"))
+    };
+    let cases = [
+        (vec![service("shop")], "there is no Ingress"),
+        (vec![shop(""), "kind: [".into()], "<stdin>:"),
+        (vec![shop(""), shop("")], "is already defined"),
+        (vec![shop("").replace("annotations", "anotations")], "did you mean `annotations`?"),
+        (vec![shop("").replace("pathType", "pathtype")], "did you mean `pathType`?"),
+        (vec![shop("").replace("k8s.io/v1", "k8s.io/v1beta1")], "there is no Ingress in networking.k8s.io/v1beta1"),
+        (vec![named()], "Service default/shop is not in the input"),
+        (vec![named(), service("shop")], "has no port of this name"),
+        (vec![shop("enable-cors: true, cors-allow-origin: 'app.test/a'")], "would not pass `chancery check`"),
+    ];
+    for (documents, cause) in cases {
+        let output = convert(&["--allow-unguarded"], &documents).await;
+        assert_eq!((output.code, output.stdout.as_str()), (Some(1), ""), "{cause}");
+        assert_holds(&output.stderr, cause);
+    }
+}
