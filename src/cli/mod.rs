@@ -22,6 +22,7 @@ use std::{io, process::ExitCode};
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
+use self::output::Data;
 use crate::translate::Settings;
 
 /// An xDS control plane for Envoy that serves Gateway API resources from Kubernetes or YAML files
@@ -45,7 +46,11 @@ enum Command {
     Wait(wait::Wait),
     /// Print the CustomResourceDefinitions of Chancery's own kinds
     #[command(after_help = "Example:\n  chancery crds | kubectl apply --server-side -f -")]
-    Crds,
+    Crds {
+        /// The format to print
+        #[arg(short, long, value_name = "FORMAT", default_value = "yaml")]
+        output: Data,
+    },
     /// Print a JSON Schema of Chancery's own kinds, for editors
     #[command(after_help = "Example:\n  chancery schema > chancery.schema.json")]
     Schema,
@@ -68,8 +73,8 @@ pub fn run() -> ExitCode {
         Command::Convert(convert) => convert.run(),
         Command::Status(status) => block_on(status.run()),
         Command::Wait(wait) => block_on(wait.run()),
-        Command::Schema => output::Data::Json.print(&schema::json_schema()),
-        Command::Crds => crds(),
+        Command::Schema => Data::Json.print(&schema::json_schema()),
+        Command::Crds { output } => crds(output),
         Command::Completions { shell } => completions(shell),
     };
     outcome.unwrap_or_else(|error| match error.downcast_ref::<WrongCall>() {
@@ -97,9 +102,12 @@ impl std::fmt::Display for WrongCall {
     }
 }
 
-fn crds() -> Result<ExitCode> {
-    let documents = crate::api::crds().iter().map(serde_yaml::to_string).collect::<Result<Vec<_>, _>>()?;
-    output::print(&documents.join("---\n"))
+fn crds(format: Data) -> Result<ExitCode> {
+    let crds = crate::api::crds();
+    output::print(&match format {
+        Data::Yaml => crds.iter().map(serde_yaml::to_string).collect::<Result<Vec<_>, _>>()?.join("---\n"),
+        Data::Json => format.manifests(&crds)?,
+    })
 }
 
 fn completions(shell: clap_complete::Shell) -> Result<ExitCode> {

@@ -92,6 +92,7 @@ async fn envoy_takes_every_form_of_bootstrap() {
 async fn the_crds_are_manifests_and_the_schema_has_each_of_their_kinds() {
     let crds = run(&["crds"]).await.success();
     piped(&["check", "-"], &crds).await.success();
+    assert_eq!(run(&["crds", "-o=json"]).await.json()["items"], crds.split("---\n").map(yaml).collect::<Value>());
     let schema = run(&["schema"]).await.json();
     let kinds: Vec<_> =
         items(&schema["allOf"]).iter().map(|one| one["if"]["properties"]["kind"]["const"].clone()).collect();

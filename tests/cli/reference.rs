@@ -101,6 +101,9 @@ async fn every_command_has_an_example_and_every_flag_is_documented() {
         let help = run(&[command, "-h"]).await.success();
         assert_holds(&help, "Example");
         assert_holds(&page, &format!("chancery {command}"));
+        if !["serve", "schema", "completions"].contains(&command) {
+            assert_holds(&help, "-o, --output");
+        }
         let options = help.lines().filter(|line| line.trim_start().starts_with('-'));
         let flags = options.filter_map(|line| line.split_whitespace().find(|word| word.starts_with("--")));
         for flag in flags.filter(|flag| *flag != "--help") {
