@@ -27,6 +27,8 @@ use crate::{
 
 /// How often, at most, a source is told to let go of Secrets and ConfigMaps that nothing uses any more.
 const SWEEP_INTERVAL: Duration = Duration::from_secs(30);
+/// The kinds on which a rejection cannot show.
+const WITHOUT_STATUS: [&str; 4] = ["ConfigMap", "EndpointSlice", "Secret", "Service"];
 
 #[derive(Clone)]
 pub struct Engine {
@@ -142,13 +144,15 @@ impl Engine {
         self.history.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
-    /// Keeps what proxies reject on the status of the objects that it came from.
+    /// Keeps what proxies reject on the status of the objects that it came from, or else on their Gateway's.
     pub async fn follow(self, mut rejections: watch::Receiver<Vec<Rejection>>) {
         while rejections.changed().await.is_ok() {
             let mut reasons = BTreeMap::new();
-            for Rejection { r#type, resource, origins, message, .. } in rejections.borrow_and_update().iter() {
+            for Rejection { gateway, r#type, resource, origins, message } in rejections.borrow_and_update().iter() {
                 let reason = format!("a proxy rejects the {} {resource}: {message}", r#type.label());
-                reasons.extend(origins.iter().map(|origin| (origin.clone(), reason.clone())));
+                let is_core = |origin: &Arc<str>| WITHOUT_STATUS.iter().any(|kind| origin.starts_with(kind));
+                let stand_in = origins.iter().all(is_core).then(|| Arc::from(format!("Gateway {gateway}")));
+                reasons.extend(origins.iter().cloned().chain(stand_in).map(|origin| (origin, reason.clone())));
             }
             if self.changes.send(vec![Change::Rejections(reasons)]).is_err() {
                 return;
