@@ -30,7 +30,7 @@ use tonic_health::{
 };
 use tower::ServiceExt;
 
-use super::{Nodes, Options, access, feed::Feeds, limits, nodes::Variant, stream};
+use super::{Nodes, Options, access, feed::Feeds, limits, nodes::Variant, stream, wire::keep_spaces};
 use crate::snapshot::Snapshot;
 
 const ADS: &str = "/envoy.service.discovery.v3.AggregatedDiscoveryService/";
@@ -180,7 +180,9 @@ impl Server {
             }
             Err(status) => {
                 self.refuse(address, status.message());
-                status.into_http()
+                let mut response = status.into_http();
+                keep_spaces(response.headers_mut());
+                response
             }
         })
     }

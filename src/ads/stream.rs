@@ -25,7 +25,7 @@ use super::{
     nodes::{Progress, Registration, Variant},
     server::{Peer, Server, until},
     session::{Answer, Session},
-    wire::{Chunks, Identity, Reader, Request},
+    wire::{Chunks, Identity, Reader, Request, keep_spaces},
 };
 use crate::snapshot::Resources;
 
@@ -43,6 +43,7 @@ pub fn run(server: Arc<Server>, peer: Peer, credentials: Credentials, variant: V
         }
         let mut trailers = HeaderMap::new();
         status.add_header(&mut trailers).ok()?;
+        keep_spaces(&mut trailers);
         Some((Ok::<_, Infallible>(Frame::trailers(trailers)), (State::Ended, server)))
     });
     Body::new(StreamBody::new(frames))

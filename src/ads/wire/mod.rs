@@ -7,6 +7,7 @@ mod request;
 mod response;
 
 use bytes::{Buf, Bytes, BytesMut};
+use http::HeaderMap;
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
 pub use request::{Identity, Request};
@@ -64,5 +65,14 @@ impl Reader {
             return Err(Status::resource_exhausted(format!("a request of {length} bytes: the limit is {limit} MiB")));
         }
         Ok(Some(length))
+    }
+}
+
+/// Envoy logs a status's message as it came. tonic escapes the spaces in it, which gRPC does not ask for.
+pub fn keep_spaces(status: &mut HeaderMap) {
+    if let Some(message) = status.get_mut("grpc-message")
+        && let Ok(legible) = String::from_utf8_lossy(message.as_bytes()).replace("%20", " ").trim().parse()
+    {
+        *message = legible;
     }
 }
