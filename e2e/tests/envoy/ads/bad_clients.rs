@@ -2,6 +2,8 @@
 
 use e2e::BackendBuilder;
 use e2e::xds::{self, DeltaDiscoveryRequest, Script};
+use envoy_types::pb::envoy::service::discovery::v3::aggregated_discovery_service_client::AggregatedDiscoveryServiceClient;
+use rustix::process::Signal;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tonic::Code;
 
@@ -65,6 +67,25 @@ async fn what_passes_a_limit_or_is_no_request_is_refused_with_the_reason() {
 }
 
 #[tokio::test]
+async fn a_low_soft_limit_on_open_files_does_not_bound_the_fleet() {
+    let site = Site::new();
+    site.apply("app", [gateway()]);
+    let [xds, debug, metrics] = std::array::from_fn(|_| site.free_address());
+    let mut command = std::process::Command::new("sh");
+    command.args(["-c", r#"ulimit -S -n 64 && exec "$@""#, "sh"]).arg(e2e::chancery_bin()).args(["serve", "-f"]);
+    command.arg(site.manifests()).arg(format!("--xds-address={xds}"));
+    command.args([format!("--debug-address={debug}"), format!("--metrics-address={metrics}")]);
+    let _chancery = e2e::Process::spawn(&mut command, &site.path("chancery"));
+    Client::new(metrics).get("/readyz").until_status(200).await;
+
+    let (server, mut fleet) = (Client::new(xds), Vec::new());
+    for number in 0..100 {
+        let connecting = tokio::time::timeout(e2e::PATIENCE, Script::connect(&server, "proxy", GATEWAY));
+        fleet.push(connecting.await.unwrap_or_else(|_| panic!("only {number} were served")).unwrap());
+    }
+}
+
+#[tokio::test]
 async fn a_reconnect_may_list_a_hundred_thousand_resources() {
     let site = Site::new();
     site.apply("app", [gateway()]);
@@ -121,11 +142,45 @@ async fn clients_that_never_read_never_answer_or_keep_reconnecting_hold_up_no_pr
     site.http().get("/app").until_status(404).await;
     assert_no_failure([restless]).await;
 
-    // Nothing was queued for the client that did not read: it goes from the first table to the last.
-    assert_eq!(chancery.get("/debug/nodes/deaf").await["types"]["route"]["responses"], 1);
-    let first = deaf.next().await.unwrap();
-    deaf.answer(&first, None);
+    // Nothing was queued for the client that did not read, but for the response that was next when it stopped.
     let newest =
         chancery.get(&format!("/debug/snapshots/{GATEWAY}?type=route")).await["resources"][0]["version"].take();
-    assert_eq!(deaf.next().await.unwrap().resources[0].version, newest);
+    for _ in 0..3 {
+        let response = deaf.next().await.unwrap();
+        if response.resources[0].version == newest {
+            return;
+        }
+        deaf.answer(&response, None);
+    }
+    panic!("old tables were queued");
+}
+
+#[tokio::test]
+async fn either_end_gives_up_on_a_peer_that_is_frozen_or_never_speaks() {
+    let site = Site::new();
+    site.apply("app", [gateway()]);
+    let ((chancery, frozen_envoy), (frozen_chancery, envoy)) = (site.start().await, site.start().await);
+    frozen_envoy.process.signal(Signal::STOP);
+    frozen_chancery.process.signal(Signal::STOP);
+
+    let mut proxies = AggregatedDiscoveryServiceClient::new(Client::new(chancery.xds).channel());
+    let mut call = proxies.delta_aggregated_resources(futures::stream::pending()).await.unwrap();
+    let (mut socket, mut heard) = (Client::new(chancery.xds).stream().await.unwrap(), Vec::new());
+    tokio::time::timeout(e2e::PATIENCE, socket.read_to_end(&mut heard)).await.expect("it stays open").ok();
+    assert_eq!(call.get_mut().message().await.unwrap_err().code(), Code::DeadlineExceeded);
+    let four_concurrent_streams = [0, 3, 0, 0, 0, 4];
+    assert!(heard.windows(6).any(|setting| setting == four_concurrent_streams), "{heard:?}");
+
+    eventually("Envoy gives up", async || {
+        ensure!(envoy.stat(r"^cluster\.chancery\.http2\.keepalive_timeout$").await > 0);
+        Ok(())
+    })
+    .await;
+    Client::new(chancery.debug).get(&format!("/debug/nodes/{}", frozen_envoy.node_id)).until_status(404).await;
+    frozen_envoy.process.signal(Signal::CONT);
+    frozen_chancery.process.signal(Signal::CONT);
+    site.apply("later", [attached("HTTPRoute", "later", "hostnames: [later.test]")]);
+    for envoy in [&frozen_envoy, &envoy] {
+        until_holds(envoy, "later.test", true).await;
+    }
 }

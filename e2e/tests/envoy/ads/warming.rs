@@ -29,14 +29,11 @@ fn twin_route_to_backend(name: &str) -> String {
 
 /// Starts proxies that ask only this address for DNS names.
 async fn start_twins_resolving_at(site: &Site, chancery: &Chancery, resolver: SocketAddr) -> Vec<Envoy> {
-    let resolver = json!({"name": "envoy.network.dns_resolver.cares", "typed_config": {
-        "@type": "type.googleapis.com/envoy.extensions.network.dns_resolver.cares.v3.CaresDnsResolverConfig",
-        "resolvers": [{"socket_address": {"address": resolver.ip(), "port_value": resolver.port()}}],
-    }});
+    let resolvers = json!([{"socket_address": {"address": resolver.ip(), "port_value": resolver.port()}}]);
     let mut envoys = Vec::new();
     for builder in twin_proxies(site, chancery.xds) {
         let mut bootstrap = yaml(&builder.bootstrap().await);
-        bootstrap["typed_dns_resolver_config"] = resolver.clone();
+        bootstrap["typed_dns_resolver_config"]["typed_config"]["resolvers"] = resolvers.clone();
         let mut envoy = builder.spawn_with(&bootstrap.to_string()).await;
         envoy.ready().await;
         envoys.push(envoy);
@@ -130,10 +127,10 @@ async fn backends_that_hang_lack_endpoints_or_do_not_resolve_hold_up_no_other_ro
     }
     assert_no_failure(loads).await;
 
-    // A starting Envoy waits for each first probe and look-up by itself, so here they fail quickly.
+    // A starting Envoy waits for each first probe and look-up by itself, and only the look-up's time-out is ours.
     drop(envoys);
     site.remove("stuck");
-    let _fresh = start_twins_resolving_at(&site, &chancery, site.free_address()).await;
+    let _fresh = start_twins_resolving_at(&site, &chancery, resolver.local_addr().unwrap()).await;
     until_backend(&requests, "moved").await;
 }
 

@@ -2,6 +2,7 @@
 
 mod accepted;
 mod precedence;
+mod regexes;
 
 use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
