@@ -1,4 +1,6 @@
 //! Churns routes and proxies for minutes on end, and fails unless every request succeeds and memory levels off.
+//!
+//! Meanwhile one client never reads, one never answers, and now and then one floods the server with requests.
 
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
@@ -8,7 +10,6 @@ use clap::Parser;
 use e2e::manifest::*;
 use e2e::xds::{self, Script};
 use e2e::{BackendBuilder, Chancery, Client, Load, Site};
-use rustix::process::Signal;
 
 /// How many routes exist at a time. Each tick replaces the oldest file of them with routes of new names.
 const ROUTES: usize = 1000;
@@ -39,15 +40,13 @@ async fn main() -> Result<()> {
         });
         site.apply(&format!("routes-{}", file % (ROUTES / ROUTES_PER_FILE)), objects);
     };
-    let aside = "{gatewayClassName: chancery, listeners: [{name: http, protocol: HTTP, port: 8090}]}";
-    site.apply("base", [gateway(), route_to("steady", "steady"), object("Gateway", "aside", aside)]);
+    site.apply("base", [gateway(), route_to("steady", "steady")]);
     (0..ROUTES / ROUTES_PER_FILE).for_each(add);
     let (chancery, envoy) = site.start().await;
     let load = Load::http(site.http().get("/steady"));
 
-    let frozen = site.envoy(&chancery, "default/aside").start().await;
-    frozen.process.signal(Signal::STOP);
     let _deaf = subscribe(&chancery, "deaf").await?;
+    tokio::spawn(subscribe(&chancery, "mute").await?.refusal());
     let (mut proxies, mut samples) = (VecDeque::new(), Vec::new());
     let (started, mut ticks) = (Instant::now(), tokio::time::interval(TICK));
     while started.elapsed() < duration {
@@ -57,6 +56,7 @@ async fn main() -> Result<()> {
         proxies.drain(proxies.len().min(PROXIES)..).for_each(|oldest| oldest.abort());
         samples.push(resident_mebibytes(&chancery)?);
         if samples.len() % 120 == 0 {
+            tokio::spawn(flood(subscribe(&chancery, "flood").await?));
             println!("{:>4} s  {:.1} MiB", started.elapsed().as_secs(), samples[samples.len() - 1]);
         }
     }
@@ -72,8 +72,8 @@ async fn main() -> Result<()> {
     report.assert_no_failure();
     ensure!(envoy.rejections().await == 0, "Envoy rejected an update");
     ensure!(last <= middle * GROWTH, "memory is still growing");
-    let listed = Client::new(chancery.debug).get(&format!("/debug/nodes/{}", frozen.node_id)).await;
-    ensure!(listed.status == 404, "the frozen proxy still counts as connected");
+    let newest = ROUTES / ROUTES_PER_FILE + samples.len() - 1;
+    site.http().host(&format!("r{newest}-0.test")).get("/").until_backend("steady").await;
     Ok(())
 }
 
@@ -92,6 +92,12 @@ async fn follow(mut proxy: Script) {
         }
         proxy.answer(&response, None);
     }
+}
+
+/// Asks for the same again and again, until it is refused.
+async fn flood(proxy: Script) {
+    (0..20_000).for_each(|_| proxy.subscribe(xds::SECRETS, ["again"]));
+    proxy.refusal().await;
 }
 
 fn resident_mebibytes(chancery: &Chancery) -> Result<f64> {
