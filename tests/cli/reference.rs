@@ -4,6 +4,7 @@ use std::{fmt::Write, fs};
 
 use e2e::{manifest::yaml, repository, run};
 use serde_json::Value;
+use walkdir::WalkDir;
 
 use crate::{assert_holds, items, piped};
 
@@ -124,4 +125,18 @@ async fn the_manifests_in_the_file_guides_pass_check() {
         assert!(!blocks.is_empty(), "{name}");
         piped(&["check", "--partial", "-"], blocks.join("---\n")).await.success();
     }
+}
+
+#[test]
+fn the_tests_that_back_the_promises_exist() {
+    let entries = ["src", "tests", "e2e/tests"].map(|folder| WalkDir::new(repository().join(folder)));
+    let paths = entries.into_iter().flatten().map(|entry| entry.unwrap().into_path());
+    let sources = paths.filter(|path| path.extension().is_some_and(|extension| extension == "rs"));
+    let code: String = sources.map(|path| fs::read_to_string(path).unwrap()).collect();
+
+    let page = page("reliability.md");
+    let is_name = |span: &&str| span.matches('_').count() > 2 && !span.starts_with("chancery_");
+    let named: Vec<_> = page.split('`').skip(1).step_by(2).filter(is_name).collect();
+    let missing: Vec<_> = named.iter().filter(|name| !code.contains(&format!("fn {name}("))).collect();
+    assert!(!named.is_empty() && missing.is_empty(), "docs/reliability.md names {missing:?}");
 }
