@@ -35,6 +35,7 @@ pub fn forward(route: &Route, matcher: RouteMatch, backends: &[Backend], own: Op
     let rewrites = || own.into_iter().chain(rule.filters.as_deref()).map(|filters| &filters.rewrite);
     let (host, path) = (rewrites().find_map(|to| to.hostname.clone()), rewrites().find_map(|to| to.path.as_ref()));
     let any_invalid = backends.iter().any(|backend| backend.target == Target::Invalid);
+    let deadline = deadline(&policies.timeouts, policies.retry.is_some());
     let action = RouteAction {
         cluster_specifier: Some(clusters(backends)),
         cluster_not_found_response_code: if any_invalid {
@@ -44,11 +45,10 @@ pub fn forward(route: &Route, matcher: RouteMatch, backends: &[Backend], own: Op
         },
         host_rewrite_specifier: host.map(HostRewriteSpecifier::HostRewriteLiteral),
         request_mirror_policies: rule.filters.iter().flat_map(|filters| &filters.mirrors).map(mirror).collect(),
-        timeout: duration(deadline(&policies.timeouts, policies.retry.is_some())),
+        timeout: duration(deadline),
         idle_timeout: policies.timeouts.idle.or(rule.grpc.then_some(Duration::ZERO)).and_then(duration),
-        // Zero takes the client's `grpc-timeout` as it is.
-        max_stream_duration: rule
-            .grpc
+        // Zero takes the client's `grpc-timeout` as it is. With this field, Envoy ignores `timeout`.
+        max_stream_duration: (rule.grpc && deadline == Duration::ZERO)
             .then(|| MaxStreamDuration { grpc_timeout_header_max: duration(Duration::ZERO), ..rest() }),
         retry_policy: policies.retry.as_ref().map(|wanted| retry(wanted, &policies.timeouts)),
         ..rest()

@@ -71,10 +71,12 @@ async fn redirects_change_what_they_name_and_keep_the_rest() {
     let _running = site.start().await;
 
     for (_, _, path, status, location) in cases {
-        for host in ["a.test", "a.test:8080"] {
-            let reply = site.http().host(host).get(path).await;
-            assert_eq!((reply.status, reply.header("location")), (status, Some(location)), "{host}{path}");
-        }
+        let reply = site.http().host("a.test").get(path).await;
+        assert_eq!((reply.status, reply.header("location")), (status, Some(location)), "{path}");
+    }
+    // Envoy can replace a port that is in `Host`, but not drop it.
+    for (path, location) in [("/scheme", "https://a.test:443/scheme"), ("/port", "http://a.test:9000/port")] {
+        assert_eq!(site.http().host("a.test:8080").get(path).await.header("location"), Some(location));
     }
 }
 

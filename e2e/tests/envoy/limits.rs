@@ -61,8 +61,9 @@ async fn each_key_has_its_own_allowance_which_route_edits_do_not_refill() {
     // Envoy forgets all but 20 keys, unless told otherwise.
     assert_outcomes((0..50).map(|team| (get("/header").header("x-team", team), "app"))).await;
     let [_, policy] = limited("all", "localRateLimit: [{requests: 1, per: 24h, by: []}]");
-    site.apply("all", [route("all", "/moved", "absent"), policy, route_to("new", "app")]);
-    get("/new").until_backend("app").await;
+    let moved = "rules: [{matches: [{path: {value: /moved}}], backendRefs: [{name: app, port: 80}]}]";
+    site.apply("all", [attached("HTTPRoute", "all", moved), policy]);
+    get("/all").until_status(404).await;
     assert_outcomes([(get("/moved"), "429"), (get("/other"), "429"), (get("/header").header("x-team", "red"), "429")])
         .await;
 }
