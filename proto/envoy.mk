@@ -10,7 +10,7 @@ ENVOY_PACKAGES := \
 		retry/host/previous_hosts transport_sockets/tls upstreams/http) \
 	$(addprefix extensions/filters/,listener/proxy_protocol listener/tls_inspector \
 		network/http_connection_manager network/tcp_proxy udp/udp_proxy) \
-	$(addprefix extensions/filters/http/,api_key_auth bandwidth_limit buffer cors ext_authz grpc_web \
+	$(addprefix extensions/filters/http/,api_key_auth bandwidth_limit buffer cors ext_authz fault grpc_web \
 		header_mutation jwt_authn local_ratelimit rbac router)
 ENVOY_INCLUDES := data-plane-api xds googleapis protoc-gen-validate opentelemetry-proto client_model cel-spec/proto
 

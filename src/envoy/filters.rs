@@ -13,8 +13,9 @@ use envoy_types::pb::{
             http::{
                 api_key_auth::v3::ApiKeyAuth,
                 bandwidth_limit::v3::{BandwidthLimit, bandwidth_limit::EnableMode},
-                buffer::v3::{Buffer, BufferPerRoute, buffer_per_route::Override},
+                buffer::v3::Buffer,
                 cors::v3::Cors,
+                fault::v3::HttpFault,
                 grpc_web::v3::GrpcWeb,
                 header_mutation::v3::HeaderMutation,
                 jwt_authn::v3::JwtAuthentication,
@@ -32,7 +33,7 @@ use prost::Name;
 use super::{
     api_key, authorization, cors, external, headers, jwt,
     proto::{ads_without_timeout, any, merged, number, rest},
-    rate_limit,
+    rate_limit, size_limit,
 };
 use crate::model::{Policies, Quantity, Route};
 
@@ -45,6 +46,7 @@ const EXTERNAL_GRPC: &str = "external-grpc";
 const EXTERNAL_HTTP: &str = "external-http";
 const REQUEST_BANDWIDTH: &str = "request-bandwidth";
 const RESPONSE_BANDWIDTH: &str = "response-bandwidth";
+const BUFFER: &str = "buffer";
 const SIZE_LIMIT: &str = "size-limit";
 
 /// The filters whose state all routes share, and which therefore come over ECDS.
@@ -72,14 +74,15 @@ pub fn list() -> Vec<HttpFilter> {
         discovered(rate_limit::FILTER, LocalRateLimit::type_url()),
         fixed(REQUEST_BANDWIDTH, any(bandwidth(EnableMode::Disabled, None))),
         fixed(RESPONSE_BANDWIDTH, any(bandwidth(EnableMode::Disabled, None))),
-        fixed(SIZE_LIMIT, any(Buffer { max_request_bytes: number(u32::MAX) })),
+        fixed(BUFFER, any(Buffer { max_request_bytes: number(u32::MAX) })),
+        fixed(SIZE_LIMIT, any(HttpFault::default())),
         HttpFilter { disabled: false, ..fixed("router", any(Router::default())) },
     ]
 }
 
-/// Encoded fields of a `Route`: all that its policies ask for, except the size limit.
+/// Encoded fields of a `Route`: all that its policies ask for, except the [`buffer`].
 pub fn settings(route: &Route) -> Vec<u8> {
-    let Policies { auth, rate_limits, bandwidth: speeds, .. } = &*route.policies;
+    let Policies { auth, rate_limits, bandwidth: speeds, max_request_bytes, .. } = &*route.policies;
     let speed = |mode, limit: Option<Quantity>| limit.map(|limit| any(bandwidth(mode, Some(limit))));
     let speeds = speeds.as_ref();
     let external = |http: bool| auth.external.as_deref().filter(|external| external.http.is_some() == http);
@@ -95,6 +98,7 @@ pub fn settings(route: &Route) -> Vec<u8> {
         (rate_limit::FILTER, rate_limits.first().map(|_| switched_on())),
         (REQUEST_BANDWIDTH, speed(EnableMode::Request, speeds.and_then(|limits| limits.request_bytes_per_second))),
         (RESPONSE_BANDWIDTH, speed(EnableMode::Response, speeds.and_then(|limits| limits.response_bytes_per_second))),
+        (SIZE_LIMIT, max_request_bytes.map(size_limit::check).map(any)),
     ]);
     [configs, merged(rate_limits.iter().map(|limit| rate_limit::selector(limit)))].concat()
 }
@@ -104,12 +108,9 @@ pub fn cors_only(route: &Route) -> Vec<u8> {
     encode([(CORS, cors::policy(route).map(any))])
 }
 
-pub fn size_limit(policies: &Policies) -> Vec<u8> {
-    let limit = policies.max_request_bytes.map(|limit| {
-        let max_request_bytes = number(limit.bytes.clamp(1, u32::MAX.into()) as u32);
-        any(BufferPerRoute { r#override: Some(Override::Buffer(Buffer { max_request_bytes })) })
-    });
-    encode([(SIZE_LIMIT, limit)])
+/// For the entries whose requests have an end to wait for.
+pub fn buffer(policies: &Policies) -> Vec<u8> {
+    encode([(BUFFER, policies.max_request_bytes.map(size_limit::buffer).map(any))])
 }
 
 fn encode(configs: impl IntoIterator<Item = (&'static str, Option<Any>)>) -> Vec<u8> {

@@ -22,6 +22,8 @@ use super::{
     proto::{inline, rest},
 };
 
+const TOO_LARGE: &str = "The request is too large";
+
 /// The first that applies is used.
 pub fn config() -> LocalReplyConfig {
     let (external, no_cluster, no_route, idle) = (|| flag("UAEX"), || flag("NC"), || flag("NR"), || flag("SI"));
@@ -38,7 +40,8 @@ pub fn config() -> LocalReplyConfig {
         message(flag("RL"), "Too many requests"),
         grpc(is(500), Code::Unavailable, None),
         grpc(is(421), Code::Unavailable, None),
-        grpc(is(413), Code::ResourceExhausted, None),
+        grpc(is(413), Code::ResourceExhausted, Some(TOO_LARGE)),
+        message(is(413), TOO_LARGE),
         grpc(idle(), Code::Unavailable, None),
     ];
     LocalReplyConfig { mappers, body_format: None }

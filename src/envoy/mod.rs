@@ -23,6 +23,7 @@ mod matcher;
 mod proto;
 mod rate_limit;
 mod route;
+mod size_limit;
 mod table;
 mod tls;
 

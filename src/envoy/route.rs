@@ -31,19 +31,19 @@ pub fn route(route: &Route) -> Part {
     if let Some(preflight) = cors::preflight(route) {
         write(preflight, &[&filters::cors_only(route)]);
     }
-    let (settings, size_limit) = (filters::settings(route), filters::size_limit(policies));
+    let (settings, buffer) = (filters::settings(route), filters::buffer(policies));
     for entry in entries(route) {
         if matches!(entry.action, Some(pb::route::Action::DirectResponse(_))) {
             write(entry, &[]);
             continue;
         }
-        // The size limit waits for the end of the body, which a WebSocket does not have.
-        if !size_limit.is_empty() && !rule.grpc {
+        // The buffer waits for the end of the body, which a WebSocket does not have.
+        if !buffer.is_empty() && !rule.grpc {
             let mut upgrade = entry.clone();
             upgrade.r#match.get_or_insert_default().headers.push(header("upgrade", any_case(exact("websocket"))));
             write(upgrade, &[&settings]);
         }
-        write(entry, &[&settings, &size_limit]);
+        write(entry, &[&settings, &buffer]);
     }
 
     let origins = policies.origins.iter().chain([&rule.origin]).cloned().collect();

@@ -47,6 +47,8 @@ async fn each_key_has_its_own_allowance_which_route_edits_do_not_refill() {
         (get("/header").header("x-team", "blue"), "app"),
         (get("/header"), "app"),
         (get("/header"), "429"),
+        (get("/header").header("x-team", ""), "app"),
+        (get("/header").header("x-team", ""), "429"),
         (user(&Key::es256(), "ada"), "401"),
         (user(&key, "ada"), "app"),
         (user(&key, "ada"), "429"),
@@ -85,7 +87,7 @@ async fn an_allowance_returns_with_time_and_every_limit_must_have_room() {
 }
 
 #[tokio::test]
-async fn bodies_are_limited_in_speed_and_size() {
+async fn bodies_are_limited_in_speed() {
     const BODY: usize = 192 << 10;
     let site = Site::new();
     let _servers =
@@ -95,14 +97,12 @@ async fn bodies_are_limited_in_speed_and_size() {
     site.apply("guide", [gateway(), guide, policy("TrafficPolicy", "guide", "GRPCRoute/guide", download)]);
     site.apply("down", limited("down", download));
     site.apply("up", limited("up", "bandwidth: {requestBytesPerSecond: 64Ki}"));
-    site.apply("small", limited("small", "maxRequestBytes: 1Ki"));
     let _running = site.start().await;
 
-    let post = |path, bytes| site.http().request("POST", path).body(vec![0; bytes]);
     let walk = Walk { steps: 1, photo_bytes: BODY as u32, ..Walk::default() };
     let transfers = tokio::join!(
         timed(async { site.http().get("/down").header("x-echo-bytes", BODY).await.body.len() }),
-        timed(async { post("/up", BODY).await.seen().body_bytes }),
+        timed(async { site.http().request("POST", "/up").body(vec![0; BODY]).await.seen().body_bytes }),
         timed(async {
             let mut features = RouteGuideClient::new(site.http().channel()).list_features(walk).await.unwrap();
             features.get_mut().try_next().await.unwrap().unwrap().photo.len()
@@ -112,8 +112,41 @@ async fn bodies_are_limited_in_speed_and_size() {
     for (bytes, time) in <[_; 3]>::from(transfers) {
         assert!(bytes == BODY && time > Duration::from_millis(1800), "{transfers:?}");
     }
+}
 
-    assert_outcomes([(post("/small", 1024), "app"), (post("/small", 1025), "413"), (post("/down", 2048), "app")]).await;
+#[tokio::test]
+async fn a_body_is_limited_to_the_byte_however_it_comes() {
+    let site = Site::new();
+    let [app, _door] = site.services(["app", "door"], BackendBuilder::http);
+    let calls = forward("GRPCRoute", "calls", "app", "parentRefs: [{name: web}]");
+    site.apply(
+        "calls",
+        [gateway(), calls, policy("TrafficPolicy", "calls", "GRPCRoute/calls", "maxRequestBytes: 1Ki")],
+    );
+    site.apply("small", limited("small", "maxRequestBytes: 1Ki"));
+    // The whole body arrives while the service is asked.
+    let door = "external: {backendRef: {name: door, port: 80}, timeout: 30s, http: {requestHeaders: [x-echo-delay]}}";
+    site.apply("held", limited("held", "maxRequestBytes: 1Ki"));
+    site.apply("rest", [policy("AuthPolicy", "held", "HTTPRoute/held", door), route_to("any", "app")]);
+    let _running = site.start().await;
+
+    let post = |path| site.http().request("POST", path);
+    for (request, refusal) in [
+        (post("/small"), "413"),
+        (post("/small").header("transfer-encoding", "chunked"), "413"),
+        (post("/held").header("transfer-encoding", "chunked").header("x-echo-delay", 100), "413"),
+        (site.http().http2().request("POST", "/small"), "413"),
+        (site.http().grpc("/shop.Cart/Add"), "grpc 8"),
+    ] {
+        assert_outcomes([(request.clone().body(vec![0; 1024]), "app"), (request.body(vec![0; 1025]), refusal)]).await;
+    }
+    assert_eq!(app.requests().len(), 5);
+    assert_eq!(post("/any").body(vec![0; 2048]).await.seen().body_bytes, 2048);
+
+    // A WebSocket has no end to wait for, and a request that only calls itself one is limited all the same.
+    site.http().websocket("/small").await.unwrap();
+    let upgrade = post("/small").header("connection", "upgrade").header("upgrade", "websocket");
+    assert_eq!(upgrade.body(vec![0; 1025]).await.assert_status(413).text(), "The request is too large");
 }
 
 async fn timed<T>(work: impl Future<Output = T>) -> (T, Duration) {
