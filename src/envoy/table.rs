@@ -18,6 +18,8 @@ use crate::{
 
 /// The number of `RouteConfiguration.virtual_hosts`.
 const VIRTUAL_HOSTS: u32 = 2;
+/// What the access log and backends take for Envoy's own words. With `trustedCIDRs`, it would let a client's through.
+const BELIEVED: [&str; 3] = ["x-envoy-external-address", "x-envoy-original-host", "x-envoy-original-path"];
 
 pub fn route_table(name: Arc<str>, hosts: Vec<Arc<Part>>) -> Resource {
     Resource::assembled(Type::Route, name, hosts, |name, mut hosts| {
@@ -26,8 +28,7 @@ pub fn route_table(name: Arc<str>, hosts: Vec<Arc<Part>>) -> Resource {
             ignore_port_in_host_matching: true,
             // The share of an invalid backend goes to a cluster that does not exist.
             validate_clusters: flag(false),
-            // The access log believes these.
-            internal_only_headers: vec!["x-envoy-original-host".into(), "x-envoy-original-path".into()],
+            internal_only_headers: BELIEVED.map(String::from).into(),
             ..rest()
         };
         hosts.extend(table.encode_to_vec());

@@ -122,7 +122,11 @@ async fn the_clients_address_comes_only_from_whom_the_policy_trusts() {
         ("/app/stranger", site.client(8082).source([127, 0, 0, 2]), "127.0.0.2"),
         ("/app/proxied", behind_balancer, "198.51.100.7"),
     ] {
-        client.get(path).header("x-forwarded-for", "192.0.2.1, 192.0.2.2, 10.1.1.1").await.assert_status(200);
+        let request = client.get(path).header("x-forwarded-for", "192.0.2.1, 192.0.2.2, 10.1.1.1");
+        let seen = request.header("x-envoy-external-address", "192.0.2.1").await.seen();
+        // With `trustedCIDRs`, Envoy does not set it.
+        let told = Some(address).filter(|_| !seen.host.ends_with("8082"));
+        assert_eq!(seen.header("x-envoy-external-address"), told, "{path}");
         assert_eq!(envoy.until_logged("uri", path).await["client"], address, "{path}");
     }
     site.client(8083).get("/app").send().await.unwrap_err();
