@@ -23,6 +23,11 @@ impl Ca {
 
     /// A certificate for servers and clients alike. Each name is a DNS name, an IP address or a URI.
     pub fn issue(&self, names: &[&str]) -> Certificate {
+        self.issue_with(names, |_| ())
+    }
+
+    /// The same, with changes.
+    pub fn issue_with(&self, names: &[&str], change: impl FnOnce(&mut CertificateParams)) -> Certificate {
         let mut params = CertificateParams::default();
         params.distinguished_name.push(DnType::CommonName, names[0]);
         params.subject_alt_names.extend(names.iter().map(|&name| match name.parse() {
@@ -30,6 +35,7 @@ impl Ca {
             Err(_) if name.contains("://") => SanType::URI(name.try_into().unwrap()),
             Err(_) => SanType::DnsName(name.try_into().unwrap()),
         }));
+        change(&mut params);
         let key = KeyPair::generate().unwrap();
         Certificate { pem: params.signed_by(&key, &self.0).unwrap().pem(), key_pem: key.serialize_pem() }
     }

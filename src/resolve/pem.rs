@@ -10,7 +10,9 @@ use rustls::{
     pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
     sign::CertifiedKey,
 };
-use x509_parser::{parse_x509_certificate, public_key::PublicKey};
+use x509_parser::{
+    certificate::X509Certificate, extensions::GeneralName, parse_x509_certificate, public_key::PublicKey,
+};
 
 use crate::{
     api::{Manifest, core::Data},
@@ -26,6 +28,10 @@ pub struct Contents {
 
 pub const NO_CERTIFICATE: &str = "lacks tls.crt or tls.key";
 pub const NO_AUTHORITIES: &str = "lacks ca.crt";
+
+/// The object identifiers of P-256, P-384 and P-521.
+const CURVES: [&str; 3] = ["1.2.840.10045.3.1.7", "1.3.132.0.34", "1.3.132.0.35"];
+const MUST_STAPLE: &str = "1.3.6.1.5.5.7.1.24";
 
 pub fn contents(data: &Manifest<Data>) -> Option<Contents> {
     let entry = |name| data.spec.0.get(name).map(|bytes| bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes));
@@ -47,11 +53,13 @@ fn key_pair(chain: &[u8], key: &[u8]) -> Result<SecretContent, &'static str> {
     let key = PrivateKeyDer::from_pem_slice(key).map_err(|_| "has no unencrypted private key in tls.key")?;
     let (_, leaf) = parse_x509_certificate(&chain[0]).map_err(|_| MALFORMED)?;
     let parsed = leaf.public_key().parsed();
+    let curve = leaf.public_key().algorithm.parameters.as_ref().and_then(|curve| curve.as_oid().ok());
     let public = match &parsed {
         Ok(PublicKey::RSA(rsa)) if rsa.key_size() >= 2048 => rsa.modulus,
-        Ok(PublicKey::EC(point)) if matches!(point.data().len(), 65 | 97 | 133) => point.data(),
+        Ok(PublicKey::EC(point)) if curve.is_some_and(|curve| CURVES.contains(&&*curve.to_id_string())) => point.data(),
         _ => return Err("has a key that Envoy refuses: neither RSA of 2048 bits or more, nor P-256, P-384 or P-521"),
     };
+    servable(&leaf)?;
     let matches =
         match CertifiedKey::from_der(chain.clone(), key.clone_key(), &rustls::crypto::ring::default_provider()) {
             Ok(_) => true,
@@ -73,6 +81,25 @@ fn key_pair(chain: &[u8], key: &[u8]) -> Result<SecretContent, &'static str> {
         _ => "PRIVATE KEY",
     };
     Ok(SecretContent::Certificate { chain: write_certificates(&chain), key: write(label, key.secret_der()) })
+}
+
+fn servable(leaf: &X509Certificate) -> Result<(), &'static str> {
+    let is_name =
+        |name: &GeneralName| matches!(name, GeneralName::DNSName(_) | GeneralName::URI(_) | GeneralName::IPAddress(_));
+    let names = leaf.subject_alternative_name().ok().flatten();
+    if !names.is_some_and(|names| names.value.general_names.iter().any(is_name))
+        && leaf.subject().iter_common_name().next().is_none()
+    {
+        return Err("has a certificate with neither a common name nor a DNS name, IP address or URI");
+    }
+    if leaf.extensions().iter().any(|extension| extension.oid.to_id_string() == MUST_STAPLE) {
+        return Err("has a certificate that demands OCSP stapling, which Chancery does not do");
+    }
+    let may_sign = leaf.key_usage().is_ok_and(|usage| usage.is_none_or(|usage| usage.value.digital_signature()));
+    if !may_sign && matches!(leaf.public_key().parsed(), Ok(PublicKey::EC(_))) {
+        return Err("has a certificate whose key usage lacks digitalSignature");
+    }
+    Ok(())
 }
 
 /// Never empty.

@@ -59,6 +59,9 @@ pub fn rules(db: &Resolver, route: &Manifest<Route>) -> Rules {
         return Rules { invalid: vec![(0, Problem::unreadable(why))], ..Rules::default() };
     }
     let mut context = Context { db, route, rules: Rules::default() };
+    if route.spec.rules.is_empty() {
+        context.rules.invalid.extend(refuse_default_gateways(&route.spec).err().map(|problem| (0, problem)));
+    }
     for (index, rule) in route.spec.rules.iter().enumerate() {
         let at = format!("/spec/rules/{index}");
         let outcome = match route.key.kind {
@@ -78,6 +81,13 @@ pub fn rules(db: &Resolver, route: &Manifest<Route>) -> Rules {
     rules.backends.shrink_to_fit();
     rules.requests.shrink_to_fit();
     rules
+}
+
+fn refuse_default_gateways(route: &Route) -> Result<(), Problem> {
+    match route.use_default_gateways.as_deref() {
+        None | Some("None") => Ok(()),
+        Some(_) => Err(Problem::unimplemented("/spec/useDefaultGateways", "default Gateways")),
+    }
 }
 
 impl Context<'_> {
@@ -153,9 +163,7 @@ impl Context<'_> {
     }
 
     fn refuse_unimplemented(&self, rule: &route::Rule, at: &str) -> Result<(), Problem> {
-        if self.route.spec.use_default_gateways.as_deref().is_some_and(|scope| scope != "None") {
-            return Err(Problem::unimplemented("/spec/useDefaultGateways", "default Gateways"));
-        }
+        refuse_default_gateways(&self.route.spec)?;
         if rule.session_persistence.is_some() {
             let remedy = "use a BackendPolicy whose loadBalancer is a ConsistentHash of a cookie or header";
             let at = format!("{at}/sessionPersistence");

@@ -7,7 +7,17 @@ use ipnet::IpNet;
 
 use crate::api::{Duration, Problem};
 
+/// Gateway API's bound on a header's name.
+const MAX_NAME: usize = 256;
+
+pub fn short(name: &str, at: &str) -> Result<(), Problem> {
+    (name.len() <= MAX_NAME)
+        .then_some(())
+        .ok_or_else(|| Problem::invalid(at, "the name is too long", format!("use at most {MAX_NAME} characters")))
+}
+
 pub fn header_name(name: &str, at: &str) -> Result<(), Problem> {
+    short(name, at)?;
     HeaderName::try_from(name)
         .map(drop)
         .map_err(|_| Problem::invalid(at, format!("{name:?} is no header name"), "use letters, digits and hyphens"))
@@ -35,6 +45,7 @@ pub fn is_visible(text: &str) -> bool {
 }
 
 pub fn visible(text: &str, at: &str) -> Result<(), Problem> {
+    short(text, at)?;
     is_visible(text).then_some(()).ok_or_else(|| {
         Problem::invalid(
             at,

@@ -1,7 +1,9 @@
 //! HTTP and HTTPS listeners: who may attach, who owns a host, and certificates both ways.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use e2e::manifest::*;
 use e2e::{BackendBuilder, Ca, Site, assert_outcomes, grpc};
+use rcgen::{CustomExtension, DistinguishedName, KeyUsagePurpose};
 use serde_json::json;
 
 #[tokio::test]
@@ -110,6 +112,48 @@ async fn a_reused_connection_is_sent_away_only_for_another_listeners_host() {
 }
 
 #[tokio::test]
+async fn a_listener_with_several_certificates_shows_the_one_for_the_name() {
+    let site = Site::new();
+    let _servers = site.services(["app"], BackendBuilder::http);
+    let listeners = "[{name: https, protocol: HTTPS, port: 8443, tls: {certificateRefs: [{name: a}, {name: b}]}}]";
+    let [a, b] = [("a", "a.test"), ("b", "*.b.test")].map(|(name, host)| tls_secret(name, &site.ca.issue(&[host])));
+    site.apply("app", [gateway_with(listeners), route_to("app", "app"), a, b]);
+    let _running = site.start().await;
+
+    assert_outcomes(["a.test", "x.b.test"].map(|name| (site.https(name).get("/app"), "app"))).await;
+}
+
+#[tokio::test]
+async fn names_of_the_greatest_length_are_served() {
+    let site = Site::new();
+    let label = "n".repeat(63);
+    let name = [&*label; 4].join(".")[..253].to_owned();
+    let own = format!("{label}/{name}");
+    let server = site.backend("app").http();
+    let listener = json!({
+        "name": name, "protocol": "HTTPS", "port": HTTPS_PORT, "hostname": name,
+        "tls": {"certificateRefs": [{"name": name}]},
+    });
+    let rule = json!({"name": name, "backendRefs": [{"group": "chancery.dev", "kind": "Backend", "name": name}]});
+    let route = json!({"parentRefs": [{"name": name, "sectionName": name}], "rules": [rule]});
+    let limit = "localRateLimit: [{requests: 1, per: 24h}]";
+    site.apply(
+        "app",
+        [
+            object("Gateway", &own, &json!({"gatewayClassName": "chancery", "listeners": [listener]}).to_string()),
+            tls_secret(&own, &site.ca.issue(&["long", &name])),
+            object("HTTPRoute", &own, &route.to_string()),
+            backend(&own, [&server]),
+            policy("TrafficPolicy", &own, &format!("HTTPRoute/{name}/{name}"), limit),
+        ],
+    );
+    let chancery = site.chancery().start().await;
+    let _envoy = site.envoy(&chancery, &own).start().await;
+
+    assert_outcomes(["app", "429"].map(|outcome| (site.https(&name).get("/"), outcome))).await;
+}
+
+#[tokio::test]
 async fn a_broken_listener_leaves_its_neighbours_serving() {
     let site = Site::new();
     let _servers = site.services(["app"], BackendBuilder::http);
@@ -143,6 +187,47 @@ async fn a_broken_listener_leaves_its_neighbours_serving() {
     site.apply("b", [tls_secret("b", &b), object("ReferenceGrant", "vault/gateways", grant)]);
     site.https("b.test").get("/app").until_backend("app").await;
     site.https("c.test").get("/app").until_backend("app").await;
+    assert_eq!(envoy.rejections().await, 0);
+}
+
+#[tokio::test]
+async fn a_certificate_that_envoy_would_refuse_is_never_sent() {
+    let site = Site::new();
+    let _servers = site.services(["app"], BackendBuilder::http);
+    let issue = |change: fn(&mut rcgen::CertificateParams)| site.ca.issue_with(&["a.test"], change);
+    let mut other_curve = issue(|_| ());
+    let (mut der, p384, secp256k1) = (other_curve.der().to_vec(), [0x2b, 0x81, 4, 0, 34], [0x2b, 0x81, 4, 0, 10]);
+    let at = der.windows(p384.len()).position(|bytes| bytes == p384).unwrap();
+    der[at..at + p384.len()].copy_from_slice(&secp256k1);
+    other_curve.pem =
+        format!("-----BEGIN CERTIFICATE-----\n{}\n-----END CERTIFICATE-----\n", BASE64_STANDARD.encode(der));
+    let nameless = issue(|it| (it.distinguished_name, it.subject_alt_names) = (DistinguishedName::new(), Vec::new()));
+    let must_staple = issue(|it| {
+        it.custom_extensions =
+            vec![CustomExtension::from_oid_content(&[1, 3, 6, 1, 5, 5, 7, 1, 24], vec![0x30, 3, 2, 1, 5])];
+    });
+    let cases = [
+        (other_curve, "P-256"),
+        (nameless, "common name"),
+        (must_staple, "OCSP"),
+        (issue(|it| it.key_usages = vec![KeyUsagePurpose::KeyCertSign]), "digitalSignature"),
+    ];
+    let listener = |port: u16| {
+        let name = format!("p{port}");
+        json!({"name": name, "protocol": "HTTPS", "port": port, "tls": {"certificateRefs": [{"name": name}]}})
+    };
+    let listeners: serde_json::Value = (8000..8004).chain([HTTPS_PORT]).map(listener).collect();
+    let good = issue(|it| it.distinguished_name = DistinguishedName::new());
+    site.apply("app", [gateway_with(&listeners.to_string()), route_to("app", "app"), tls_secret("p8443", &good)]);
+    site.apply("bad", (8000..).zip(&cases).map(|(port, (it, _))| tls_secret(&format!("p{port}"), it)));
+    let (chancery, envoy) = site.start().await;
+
+    site.https("a.test").get("/app").await.assert_status(200);
+    for (port, (_, cause)) in (8000..).zip(cases) {
+        let listener = format!("Gateway/web#p{port}");
+        let condition = chancery.until_condition(&listener, "ResolvedRefs=False/InvalidCertificateRef").await;
+        assert!(condition["message"].as_str().unwrap().contains(cause), "{condition}");
+    }
     assert_eq!(envoy.rejections().await, 0);
 }
 

@@ -104,7 +104,13 @@ fn sources(written: &Sources, header: &str, prefix: Option<&str>, at: &str) -> R
 }
 
 pub fn claim(name: &str, at: &str) -> Result<(), Problem> {
-    claim_path(name).iter().all(|key| text::is_visible(key)).then_some(()).ok_or_else(|| {
+    text::short(name, at)?;
+    // Envoy's CEL parser bounds the depth of an expression.
+    let path = claim_path(name);
+    if path.len() > 16 {
+        return Err(Problem::invalid(at, "the claim lies too deep", "use at most 16 names between dots"));
+    }
+    path.iter().all(|key| text::is_visible(key)).then_some(()).ok_or_else(|| {
         Problem::invalid(at, format!("{name:?} is no claim's name"), "write it like sub, or like realm.roles")
     })
 }

@@ -25,13 +25,14 @@ async fn envoy_accepts_every_output() {
     let facts = json!({
         "ip": site.ip, "port": server.address.port(), "localhostPort": named.address.port(),
         "origin": format!("http://{}", server.address), "secureOrigin": format!("https://{}", server.address),
+        "long": "x".repeat(20_000), "deep": "a:b.".repeat(40) + "c",
         "logFile": site.path("access.log"),
         "ca": site.ca.pem(), "certificate": certificate.pem, "key": certificate.key_pem,
         "otherKey": site.ca.issue(&["b.test"]).key_pem,
         "jwk": key.jwk().to_string(), "jwks": jwt::jwks([&key, &Key::eddsa(), &Key::hs256()]),
     });
     rules.as_object_mut().unwrap().extend(facts.as_object().unwrap().clone());
-    let mut grammar = Grammar { rules, dice: Dice::seeded(), team: 0 };
+    let mut grammar = Grammar { rules, dice: Dice::seeded(), team: 0, choices: 0, odd_choice: None };
     site.apply("all", [gateway()]);
     let (chancery, envoy) = site.start().await;
 
@@ -77,19 +78,32 @@ struct Grammar {
     rules: Value,
     dice: Dice,
     team: usize,
+    /// How many choices with an odd side the object has had so far, and at which of them to take it.
+    choices: usize,
+    odd_choice: Option<usize>,
 }
 
 impl Grammar {
     fn round(&mut self) -> Vec<String> {
-        let mut objects = vec![self.expand(&json!("$gateway"))];
+        let (gateway, templates) = (self.rules["gateway"].clone(), self.rules["team"].clone());
+        let mut objects = vec![self.object(&gateway)];
         for team in 0..TEAMS {
             self.team = team;
-            objects.extend(self.expand(&json!("$team")).as_array().unwrap().clone());
+            objects.extend(templates.as_array().unwrap().iter().map(|template| self.object(template)));
         }
         let manifest = |object: &Value| {
             document(object["kind"].as_str().unwrap(), object["name"].as_str().unwrap(), object["body"].clone())
         };
         objects.iter().map(manifest).collect()
+    }
+
+    /// At most one of its values is odd, since one that Chancery refuses would hide another that it lets through.
+    fn object(&mut self, template: &Value) -> Value {
+        let (draw, start) = (self.dice.below(1 << 30), self.dice.clone());
+        (self.choices, self.odd_choice) = (0, None);
+        self.expand(template);
+        (self.dice, self.odd_choice, self.choices) = (start, Some(draw % (self.choices + 6)), 0);
+        self.expand(template)
     }
 
     fn kinds(&self) -> impl Iterator<Item = &str> {
@@ -107,7 +121,8 @@ impl Grammar {
             },
             Value::Array(items) => items.iter().map(|item| self.expand(item)).collect(),
             Value::Object(fields) if fields.contains_key("one") => {
-                let odd = fields.contains_key("odd") && self.dice.one_in(8);
+                let odd = fields.contains_key("odd") && self.odd_choice == Some(self.choices);
+                self.choices += usize::from(fields.contains_key("odd"));
                 let choice = self.dice.pick(list(if odd { "odd" } else { "one" }));
                 self.expand(&choice)
             }

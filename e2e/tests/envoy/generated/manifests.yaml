@@ -3,7 +3,7 @@
 #   $name                  the rule of that name, here or among the facts in accepted.rs
 #   @                      the team's number
 #   key~: value            a field that is there half the time
-#   {one: [], odd: []}     one of the first list or, now and then, of the second
+#   {one: [], odd: []}     one of the first list or, at most once in an object, of the second
 #   {some: []}             a list of some of these
 #   {several: value}       a list of one or two
 #   {join: []}             these texts as one
@@ -186,10 +186,8 @@ team:
                 one:
                   - inline: $keySet
                   - configMapRef: {name: t@}
-                  - remote:
-                      uri: {join: [{one: [$origin, $secureOrigin]}, {one: [/keys], odd: ["", "?a", "/a b", "/é", "/#", "/\n"]}]}
-                      cacheDuration~: $duration
-                      caCertificateRefs~: [$caRef]
+                  - remote: {uri: {join: [$origin, $keyPath]}, cacheDuration~: $duration, backendRef~: $backend}
+                  - remote: {uri: {join: [$secureOrigin, $keyPath]}, caCertificateRefs~: [$caRef]}
         apiKey~: {secretRefs: {several: {name: keys-@}}, from~: $sources, clientHeader~: $header}
         external~:
           one:
@@ -271,7 +269,7 @@ mirror:
       - {backendRef: $backend, percent~: $percent}
       - {backendRef: $backend, fraction: {numerator: {one: [0, 1]}, denominator: {one: [3, 2147483647]}}}
 cors: {allowOrigins~: [$origins], allowCredentials~: $flag, allowMethods~: [{one: [GET, "*"]}], allowHeaders~: [$header]}
-sources: {headers~: [{name: $header, prefix~: $text}], cookies~: [$text], queryParams~: [$text]}
+sources: {headers~: [{name: $header, prefix~: {one: ["Bearer "], odd: [$text, "", "a\nb", "é", $long]}}], cookies~: [$text], queryParams~: [$text]}
 
 flag: {one: [true, false]}
 count: {one: [1, 5, 1000], odd: [0, 2147483647, 4294967295]}
@@ -282,18 +280,19 @@ duration: {one: [1s, 90s, 1500ms, 1h], odd: [0s, 1ms, 49ms, 99999h, 99999h99999h
 hostname: {one: [a.test, b.test, x.a.test, "*.test", "*.a.test", t@.test], odd: [a, 1.2.3.4]}
 ownHostname: {one: [t@.test, "*.t@.test"], odd: [a.test]}
 path: {one: [/, /a, /a/b, /t@], odd: [/a/, "/a%20b", "/(a)+*", "/$1", "/:;="]}
-header: {one: [x-a, X-B, authorization], odd: [host, Host, ":path", "", "a b", "%a%", "a'`|", "a?b", content-length, "é"]}
-word: {one: [a, a.b], odd: ["%", "%A%", "a(", '\', '"', "*"]}
-text: {one: [$word, a b], odd: ["", " ", "a\nb", "a\0b", "é", ".", "https://a.test/b.c", "%REQ(a)%"]}
+header: {one: [x-a, X-B, authorization], odd: [host, Host, ":path", "", "a b", "%a%", "a'`|", "a?b", content-length, "é", $long]}
+word: {one: [a, a.b], odd: ["%", "%A%", "a(", '\', '"', "*", $long]}
+text: {one: [$word], odd: ["", " ", a b, "a\nb", "a\0b", "é", ".", "https://a.test/b.c", "%REQ(a)%", $long, $deep]}
 regex:
-  one: ['/a.*', '/[a-z]{36}', '^a|b$', '(?i)a\d+', '\pL+', '[[:alpha:]]\b']
-  odd: ['(', 'a{1001}', '(a{100}){100}', '\pL{999}', '(?x)a', '\u0061', '(?P<n>a)', '(?<n>a)', '[a&&b]', '[a[b]]', 'a**', '\Z',
+  one: ['/a.*', '/[a-z]{36}', '^a|b$', '(?i)a\d+', '[[:alpha:]]\b']
+  odd: ['(', '\pL+', 'a{1001}', '(a{100}){100}', '\pL{999}', '(?x)a', '\u0061', '(?P<n>a)', '(?<n>a)', '[a&&b]', '[a[b]]', 'a**', '\Z',
     '\p{Letter}', '\p{sc=Greek}', '\<a', '\b{start}', '(?R)a', '(?-u)a', '\Qa', '[z-a]', 'a{,3}', '\C', '', '(?i)', '\ ', '\é']
 range: {one: [10.0.0.0/8, "2001:db8::/32", 0.0.0.0/0], odd: [10.0.0.1, 10.0.0.1/8, 10.0.0.0/33, "", 010.0.0.0/8]}
 origins: {one: ["https://a.test", "https://*.a.test:8443", "*"], odd: ["http://*", "a.test", "https://(", "https://a\n"]}
 appProtocol: {one: [http, kubernetes.io/h2c, kubernetes.io/ws], odd: [kubernetes.io/wss, HTTPS, other]}
 tlsVersion: {one: ["1.2", "1.3"], odd: ["1.0", "1.1"]}
 badPem: "-----BEGIN CERTIFICATE-----\nMIIBAAAA\n-----END CERTIFICATE-----\n"
+keyPath: {one: [/keys], odd: ["", "?a", "/a b", "/é", "/#", "/\n", {join: [/, $long]}]}
 keySet:
   one: [$jwks, $jwk]
   odd: ["", "{}", '{"keys":[]}', $certificate, '{"kty":"RSA","n":"AQAB","e":"AQAB"}', '{"kty":"oct","k":""}',

@@ -7,6 +7,7 @@ mod regexes;
 use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 
+#[derive(Clone)]
 struct Dice(TestRng);
 
 impl Dice {
