@@ -107,6 +107,8 @@ async fn check_refuses_a_policy_without_its_target() {
     site.apply("app", [gateway(), route_to("app", "app"), service("app")]);
     site.run("check", &[]).await.success();
     for (kind, target, spec) in [
+        ("AuthPolicy", "HTTPRoute/absent", "authorization: {}"),
+        ("AuthPolicy", "HTTPRoute/app/absent", "authorization: {}"),
         ("TrafficPolicy", "HTTPRoute/absent", "retry: {}"),
         ("TrafficPolicy", "HTTPRoute/app/absent", "retry: {}"),
         ("BackendPolicy", "Service/absent", "outlierDetection: {}"),
@@ -146,7 +148,11 @@ async fn policies_on_one_route_leave_the_streams_of_others_alone() {
     request.until_status(401).await;
     site.apply("policy", [protect(&second), policy("TrafficPolicy", "edited", "HTTPRoute/edited", limits)]);
     request.until_status(429).await;
+    let sticky = "loadBalancer: {type: ConsistentHash, by: {type: Cookie, name: session, ttl: 1h}}";
+    site.apply("policy", [policy("BackendPolicy", "sticky", "Service/app", sticky)]);
+    request.until("sets a cookie", |reply| reply.header("set-cookie").is_some()).await;
     site.remove("policy");
+    request.until("sets no cookie", |reply| reply.header("set-cookie").is_none()).await;
     site.http().get("/edited").until_spread(&["app"]).await;
 
     // The harness gives Envoy a drain time of one second.

@@ -58,6 +58,33 @@ async fn the_most_specific_match_takes_a_call() {
 }
 
 #[tokio::test]
+async fn real_clients_are_routed_by_package_service_and_method_on_either_port() {
+    let site = Site::new();
+    let _guides = site.services(["service", "method"], BackendBuilder::route_guide);
+    let _greeter = site.services(["package"], BackendBuilder::greeter);
+    let listeners = "
+        - {name: http, protocol: HTTP, port: 8080}
+        - {name: a, protocol: HTTPS, port: 8443, hostname: a.test, tls: {certificateRefs: [{name: a}]}}";
+    let rules = r"
+        rules:
+        - matches: [{method: {type: RegularExpression, service: '(helloworld|routeguide)\..+'}}]
+          backendRefs: [{name: package, port: 80}]
+        - matches: [{method: {service: routeguide.RouteGuide}}]
+          backendRefs: [{name: service, port: 80}]
+        - matches: [{method: {service: routeguide.RouteGuide, method: RouteChat}}]
+          backendRefs: [{name: method, port: 80}]";
+    let certificate = tls_secret("a", &site.ca.issue(&["a.test"]));
+    site.apply("app", [gateway_with(listeners), certificate, attached("GRPCRoute", "app", rules)]);
+    let _running = site.start().await;
+
+    for channel in [site.http().channel(), site.https("a.test").channel()] {
+        assert_eq!(grpc::say_hello(&channel, &[]).await.unwrap(), "package");
+        assert_eq!(grpc::get_feature(&channel, &[]).await.unwrap(), "service");
+        assert_eq!(Chat::open(&channel, &[]).await.unwrap().say("hello").await.unwrap(), "method");
+    }
+}
+
+#[tokio::test]
 async fn calls_of_all_kinds_pass_in_plaintext_and_over_tls_on_either_side() {
     let site = Site::new();
     let _plain = site.services(["plain"], BackendBuilder::route_guide);
@@ -123,17 +150,20 @@ async fn every_error_of_the_gateway_is_a_status_with_a_message() {
     let site = Site::new();
     let [_app, mut stopped] = site.services(["app", "stopped"], BackendBuilder::route_guide);
     stopped.stop().await;
+    let _speaks_no_http = site.services(["garbled-answer"], BackendBuilder::tcp);
     let key = Key::es256();
     let jwt = json!({"jwt": {"providers": [{"name": "idp", "jwks": {"inline": jwt::jwks([&key])}}]}}).to_string();
     let limit = "localRateLimit: [{requests: 1, per: 24h}]";
+    let (deny, hurry) = ("authorization: {defaultAction: Deny}", "timeouts: {request: 100ms}");
     let cases = [
-        ("anonymous", "app", Some(("AuthPolicy", jwt.as_str())), Code::Unauthenticated, 401),
-        ("denied", "app", Some(("AuthPolicy", "authorization: {defaultAction: Deny}")), Code::PermissionDenied, 403),
-        ("limited", "app", Some(("TrafficPolicy", limit)), Code::Unavailable, 429),
-        ("broken", "absent", None, Code::Unavailable, 500),
-        ("empty", "empty", None, Code::Unavailable, 503),
-        ("refused", "stopped", None, Code::Unavailable, 503),
-        ("slow", "app", Some(("TrafficPolicy", "timeouts: {request: 100ms}")), Code::Unavailable, 504),
+        ("anonymous", "app", Some(("AuthPolicy", jwt.as_str())), (Code::Unauthenticated, 401, "Jwt is missing")),
+        ("denied", "app", Some(("AuthPolicy", deny)), (Code::PermissionDenied, 403, "denied")),
+        ("limited", "app", Some(("TrafficPolicy", limit)), (Code::Unavailable, 429, "Too many requests")),
+        ("broken", "absent", None, (Code::Unavailable, 500, "no valid backend")),
+        ("garbled", "garbled-answer", None, (Code::Unavailable, 502, "protocol error")),
+        ("empty", "empty", None, (Code::Unavailable, 503, "no healthy upstream")),
+        ("refused", "stopped", None, (Code::Unavailable, 503, "connection failure")),
+        ("slow", "app", Some(("TrafficPolicy", hurry)), (Code::Unavailable, 504, "timeout")),
     ];
     let strict = policy("ListenerPolicy", "web", "Gateway/web", "path: {escapedSlashes: Reject}");
     site.apply("gateway", [gateway(), service("empty"), strict]);
@@ -149,12 +179,12 @@ async fn every_error_of_the_gateway_is_a_status_with_a_message() {
 
     site.http().host("limited").grpc("/use.Up/Allowance").await;
     site.http().host("limited").get("/").await;
-    let cases = cases.map(|(host, _, _, code, status)| (host, code, status));
-    for (host, code, status) in cases.into_iter().chain([("unknown", Code::Unimplemented, 404)]) {
+    let cases = cases.map(|(host, .., expected)| (host, expected)).into_iter();
+    for (host, (code, status, words)) in cases.chain([("unknown", (Code::Unimplemented, 404, "No route matches"))]) {
         let client = site.http().host(host);
         let error = grpc::get_feature(&client.channel(), &[("x-echo-delay", "30000")]).await.unwrap_err();
         assert_eq!(error.code(), code, "{host}: {error}");
-        assert!(!error.message().is_empty(), "{host}");
+        assert!(error.message().contains(words), "{host}: {error}");
         assert_eq!(client.get("/").header("x-echo-delay", 30_000).await.outcome(), status.to_string(), "{host}");
     }
     assert_outcomes([(site.http().grpc("/a%2Fb/C"), "grpc 13"), (site.http().get("/a%2Fb"), "400")]).await;

@@ -99,9 +99,9 @@ async fn with_a_retry_a_stopped_backend_fails_no_later_call() {
     let (_chancery, envoy) = site.start().await;
     site.http().grpc("/routeguide.RouteGuide/GetFeature").until_spread(&["a", "b", "c"]).await;
 
-    a.stop().await;
-    envoy.until_stat(r"^cluster\.service.*\.upstream_cx_active$", 2).await;
     let channel = site.http().channel();
+    grpc::get_feature(&channel, &[]).await.unwrap();
+    a.stop().await;
     let load = Load::of(move || {
         let channel = channel.clone();
         async move { Ok(grpc::get_feature(&channel, &[]).await?) }

@@ -1,7 +1,7 @@
 //! Envoy sends each request where Gateway API's rules of precedence say.
 //!
 //! The model is written from the specification, and shares nothing with the translator: it builds no tables, but ranks
-//! every match against every request.
+//! every match against every request. Where the specification is silent, a GRPCRoute outranks an HTTPRoute.
 
 use std::cmp::Reverse;
 
@@ -14,7 +14,10 @@ use super::Dice;
 const HOSTNAMES: [&str; 6] = ["*.test", "*.a.test", "a.test", "b.test", "x.a.test", "y.x.a.test"];
 const HOSTS: [&str; 8] = ["a.test", "b.test", "c.test", "x.a.test", "z.a.test", "y.x.a.test", "test", "other"];
 const PATHS: [&str; 6] = ["/", "/a", "/ab", "/a/b", "/a/b/c", "/b"];
+const SERVICES: [&str; 2] = ["a", "ab"];
+const METHODS: [&str; 2] = ["b", "z"];
 const PAIRS: [(&str, &str); 2] = [("one", "1"), ("two", "2")];
+const GRPC: (&str, &str) = ("content-type", "application/grpc");
 
 /// The listeners on one port, where the empty hostname stands for none, and their routes.
 struct Scene {
@@ -25,6 +28,7 @@ struct Scene {
 
 struct Route {
     name: String,
+    grpc: bool,
     year: u16,
     /// One listener, or else all on the port.
     listener: Option<usize>,
@@ -32,12 +36,11 @@ struct Route {
     rules: Vec<Vec<Match>>,
 }
 
-struct Match {
-    exact: bool,
-    path: &'static str,
-    method: Option<&'static str>,
-    headers: Vec<(&'static str, &'static str)>,
-    query: Vec<(&'static str, &'static str)>,
+type Pairs = Vec<(&'static str, &'static str)>;
+
+enum Match {
+    Http { exact: bool, path: &'static str, method: Option<&'static str>, headers: Pairs, query: Pairs },
+    Grpc { service: Option<&'static str>, method: Option<&'static str>, headers: Pairs },
 }
 
 #[derive(Debug)]
@@ -45,8 +48,8 @@ struct Call {
     host: &'static str,
     method: &'static str,
     path: String,
-    headers: Vec<(&'static str, &'static str)>,
-    query: Vec<(&'static str, &'static str)>,
+    headers: Pairs,
+    query: Pairs,
 }
 
 #[tokio::test]
@@ -71,9 +74,10 @@ async fn envoy_routes_as_the_specification_ranks() {
             let request = call.headers.iter().fold(request, |request, (name, value)| request.header(name, value));
             let reply = connection.send(&request).await.unwrap();
             let expected = scene.rule_for(&call);
+            let no_route = if call.headers.contains(&GRPC) { "grpc 12" } else { "404" };
             assert_eq!(
-                (reply.status, reply.header("x-rule")),
-                (if expected.is_some() { 200 } else { 404 }, expected.as_deref()),
+                (&*reply.outcome(), reply.header("x-rule")),
+                (if expected.is_some() { "app" } else { no_route }, expected.as_deref()),
                 "{call:?} on the listeners {:?} with the routes\n{}",
                 scene.listeners,
                 scene.manifests().map(|route| yaml(&route).to_string() + "\n").collect::<String>(),
@@ -102,9 +106,8 @@ impl Scene {
             let hostnames = if route.hostnames.is_empty() { &[""][..] } else { &route.hostnames };
             let Some(host) = hostnames.iter().filter_map(|name| fit(name, call.host)).max() else { continue };
             for (index, rule) in route.rules.iter().enumerate() {
-                for it in rule.iter().filter(|it| it.takes(call)) {
-                    let rank = (host, it.exact, it.path.len(), it.method.is_some(), it.headers.len(), it.query.len());
-                    candidates.push((Reverse(rank), route.year, &route.name, index));
+                for rank in rule.iter().filter_map(|it| it.rank(call)) {
+                    candidates.push((Reverse((host, route.grpc, rank)), route.year, &route.name, index));
                 }
             }
         }
@@ -117,12 +120,13 @@ impl Scene {
         listeners.dedup();
         let route = |index| Route {
             name: format!("{}{index}-{port}", dice.pick(&["a", "b", "c"])),
+            grpc: index >= 10,
             year: dice.pick(&[2020, 2021]),
             listener: dice.one_in(3).then(|| dice.below(listeners.len())),
             hostnames: dice.some(5, &HOSTNAMES),
-            rules: dice.several(3, |dice| dice.several(2, Match::generate)),
+            rules: dice.several(3, |dice| dice.several(2, |dice| Match::generate(dice, index >= 10))),
         };
-        Self { port, routes: (0..10).map(route).collect(), listeners }
+        Self { port, routes: (0..14).map(route).collect(), listeners }
     }
 
     fn listeners(&self) -> impl Iterator<Item = Value> {
@@ -148,47 +152,71 @@ impl Scene {
                 "hostnames": route.hostnames,
                 "rules": route.rules.iter().enumerate().map(rule).collect::<Value>(),
             });
-            created(route.year, document("HTTPRoute", &route.name, json!({"spec": spec})))
+            let kind = if route.grpc { "GRPCRoute" } else { "HTTPRoute" };
+            created(route.year, document(kind, &route.name, json!({"spec": spec})))
         })
     }
 }
 
 impl Match {
-    fn takes(&self, call: &Call) -> bool {
-        let below = format!("{}/", call.path).starts_with(&format!("{}/", self.path.trim_end_matches('/')));
-        (if self.exact { self.path == call.path } else { below })
-            && self.method.is_none_or(|method| method == call.method)
-            && self.headers.iter().all(|header| call.headers.contains(header))
-            && self.query.iter().all(|parameter| call.query.contains(parameter))
-    }
-
-    fn generate(dice: &mut Dice) -> Self {
-        Self {
-            exact: dice.one_in(4),
-            path: dice.pick(&PATHS),
-            method: dice.pick(&[None, None, Some("GET"), Some("PUT")]),
-            headers: dice.some(4, &PAIRS),
-            query: dice.some(4, &PAIRS),
+    /// How specific it is, if it takes the call.
+    fn rank(&self, call: &Call) -> Option<Vec<usize>> {
+        let holds = |sent: &Pairs, wanted: &Pairs| wanted.iter().all(|pair| sent.contains(pair));
+        match self {
+            Self::Http { exact, path, method, headers, query } => {
+                let below = format!("{}/", call.path).starts_with(&format!("{}/", path.trim_end_matches('/')));
+                let takes = (if *exact { *path == call.path } else { below })
+                    && method.is_none_or(|method| method == call.method)
+                    && holds(&call.headers, headers)
+                    && holds(&call.query, query);
+                takes.then(|| vec![usize::from(*exact), path.len(), method.iter().len(), headers.len(), query.len()])
+            }
+            Self::Grpc { service, method, headers } => {
+                let (called_service, called_method) = call.path[1..].split_once('/')?;
+                let takes = call.headers.contains(&GRPC)
+                    && service.is_none_or(|service| service == called_service)
+                    && method.is_none_or(|method| method == called_method)
+                    && holds(&call.headers, headers);
+                takes.then(|| vec![service.map_or(0, str::len), method.map_or(0, str::len), headers.len()])
+            }
         }
     }
 
+    fn generate(dice: &mut Dice, grpc: bool) -> Self {
+        let headers = dice.some(4, &PAIRS);
+        if grpc {
+            let [service, method] = [SERVICES, METHODS].map(|names| dice.one_in(2).then(|| dice.pick(&names)));
+            return Self::Grpc { service, method, headers };
+        }
+        let method = dice.pick(&[None, None, Some("GET"), Some("POST")]);
+        Self::Http { exact: dice.one_in(4), path: dice.pick(&PATHS), method, headers, query: dice.some(4, &PAIRS) }
+    }
+
     fn manifest(&self) -> Value {
-        let list = |pairs: &[(&str, &str)]| -> Value {
+        let list = |pairs: &Pairs| -> Value {
             pairs.iter().map(|(name, value)| json!({"name": name, "value": value})).collect()
         };
-        let path = json!({"type": if self.exact { "Exact" } else { "PathPrefix" }, "value": self.path});
-        json!({"path": path, "method": self.method, "headers": list(&self.headers), "queryParams": list(&self.query)})
+        match self {
+            Self::Http { exact, path, method, headers, query } => {
+                let path = json!({"type": if *exact { "Exact" } else { "PathPrefix" }, "value": path});
+                json!({"path": path, "method": method, "headers": list(headers), "queryParams": list(query)})
+            }
+            Self::Grpc { service, method, headers } => {
+                let method = service.or(*method).map(|_| json!({"service": service, "method": method}));
+                json!({"method": method, "headers": list(headers)})
+            }
+        }
     }
 }
 
 impl Call {
     fn generate(dice: &mut Dice) -> Self {
-        Self {
-            host: dice.pick(&HOSTS),
-            method: dice.pick(&["GET", "PUT"]),
-            path: (dice.pick(&PATHS).to_owned() + dice.pick(&["", "", "/", "/z", "z"])).replace("//", "/"),
-            headers: dice.some(2, &PAIRS),
-            query: dice.some(2, &PAIRS),
+        let (host, headers) = (dice.pick(&HOSTS), dice.some(2, &PAIRS));
+        if dice.one_in(4) {
+            let path = format!("/{}/{}", dice.pick(&SERVICES), dice.pick(&METHODS));
+            return Self { host, method: "POST", path, headers: [headers, vec![GRPC]].concat(), query: Vec::new() };
         }
+        let path = (dice.pick(&PATHS).to_owned() + dice.pick(&["", "", "/", "/z", "z"])).replace("//", "/");
+        Self { host, method: dice.pick(&["GET", "POST"]), path, headers, query: dice.some(2, &PAIRS) }
     }
 }
