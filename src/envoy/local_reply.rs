@@ -37,12 +37,14 @@ pub fn config() -> LocalReplyConfig {
         grpc(all([no_cluster(), is(500)]), Code::Unavailable, Some(INVALID_BACKEND)),
         message(all([no_cluster(), is(500)]), INVALID_BACKEND),
         message(no_cluster(), "The backend is not known yet"),
-        message(flag("RL"), "Too many requests"),
         grpc(is(500), Code::Unavailable, None),
         grpc(is(421), Code::Unavailable, None),
         grpc(is(413), Code::ResourceExhausted, Some(TOO_LARGE)),
-        message(is(413), TOO_LARGE),
         grpc(idle(), Code::Unavailable, None),
+        // An authorisation service's refusal keeps its own words.
+        ResponseMapper { filter: Some(external()), ..rest() },
+        message(is(413), TOO_LARGE),
+        message(is(429), "Too many requests"),
     ];
     LocalReplyConfig { mappers, body_format: None }
 }
