@@ -125,7 +125,7 @@ fn differences(old: &Route, new: &Route) -> Vec<String> {
         ("grpcWeb", before.grpc_web != after.grpc_web),
     ];
     let fields: Vec<_> = fields.into_iter().filter(|(_, differs)| *differs).map(|(field, _)| field).collect();
-    let action = (was != is).then(|| format!("now {is}; before, it {was}"));
+    let action = (was != is).then(|| format!("{is} (before: {was})"));
     action.into_iter().chain((!fields.is_empty()).then(|| format!("differs in {}", fields.join(", ")))).collect()
 }
 

@@ -24,13 +24,18 @@ pub fn fit(route: &Route, request: &Request) -> Fit {
     if !takes_path(&wanted.path, &request.path) {
         return almost(&wanted.path, &request.path).map_or(Fit::Unrelated, |why| Fit::Misses(why.into()));
     }
-    if is_preflight_for(route, request) {
+    let is_preflight = request.is_preflight() && envoy::has_cors(route);
+    if is_preflight && is_announced(route, request) {
         return Fit::Preflight;
     }
     let is_foreign = route.rule.grpc && !request.is_grpc(route.policies.grpc_web.is_some());
     let mut faults = Vec::from_iter(is_foreign.then(|| "a gRPC content type".to_owned()));
     faults.extend(unmet(wanted, request));
-    if faults.is_empty() { Fit::Takes } else { Fit::Misses(format!("it needs {}", faults.join(" and "))) }
+    match route.rule.action {
+        _ if !faults.is_empty() => Fit::Misses(format!("it needs {}", faults.join(" and "))),
+        Action::Forward(_) if is_preflight => Fit::Preflight,
+        _ => Fit::Takes,
+    }
 }
 
 pub fn takes(wanted: &Match, request: &Request) -> bool {
@@ -64,33 +69,29 @@ fn almost(wanted: &PathMatch, path: &str) -> Option<&'static str> {
 /// What the request lacks, its path aside.
 fn unmet(wanted: &Match, request: &Request) -> Vec<String> {
     let method = wanted.method.iter().filter(|method| ***method != request.method);
-    let headers = wanted.headers.iter().filter(|(name, value)| !takes_text(value, request.header(name).as_deref()));
-    let query = wanted.query.iter().filter(|(name, value)| !takes_text(value, request.parameter(name)));
+    let headers = wanted.headers.iter().filter(|(name, value)| !takes_any(value, request.header(name)));
+    let query = wanted.query.iter().filter(|(name, value)| !takes_any(value, request.parameter(name)));
     let method = method.map(|method| format!("the method {method}"));
     let headers = headers.map(|(name, value)| format!("the header {name}{value}"));
     method.chain(headers).chain(query.map(|(name, value)| format!("the query parameter {name}{value}"))).collect()
 }
 
-fn is_preflight_for(route: &Route, request: &Request) -> bool {
-    let announced = request.header("access-control-request-method").filter(|_| request.method == "OPTIONS");
-    let Some(method) = announced.filter(|_| request.header("origin").is_some() && envoy::has_cors(route)) else {
-        return false;
+/// Whether a preflight asks about what the rule takes. A rule that needs no method or header takes it as it is.
+fn is_announced(route: &Route, request: &Request) -> bool {
+    let Match { method, headers, query, .. } = &*route.matcher;
+    let method = method.as_deref().or(route.rule.grpc.then_some("POST"));
+    let is_named = |(name, value): &(Box<str>, TextMatch)| match &**name {
+        "host" | "origin" => takes_any(value, request.header(name)),
+        _ => request.header("access-control-request-headers").any(|names| names.to_ascii_lowercase().contains(&**name)),
     };
-    let Match { method: own, headers, query, .. } = &*route.matcher;
-    let (own, names) =
-        (own.as_deref().or(route.rule.grpc.then_some("POST")), request.header("access-control-request-headers"));
-    let is_announced = |(name, value): &(Box<str>, TextMatch)| match &**name {
-        "host" | "origin" => takes_text(value, request.header(name).as_deref()),
-        _ => names.as_ref().is_some_and(|names| names.to_ascii_lowercase().contains(&**name)),
-    };
-    (own.is_some() || !headers.is_empty() || matches!(route.rule.action, Action::Forward(_)))
-        && own.is_none_or(|own| own == method)
-        && headers.iter().all(is_announced)
-        && query.iter().all(|(name, value)| takes_text(value, request.parameter(name)))
+    (method.is_some() || !headers.is_empty())
+        && method.is_none_or(|method| request.header("access-control-request-method").any(|own| own == method))
+        && headers.iter().all(is_named)
+        && query.iter().all(|(name, value)| takes_any(value, request.parameter(name)))
 }
 
-fn takes_text(wanted: &TextMatch, text: Option<&str>) -> bool {
-    text.is_some_and(|text| match wanted {
+fn takes_any<'a>(wanted: &TextMatch, texts: impl IntoIterator<Item = &'a str>) -> bool {
+    texts.into_iter().any(|text| match wanted {
         TextMatch::Exact(exact) => **exact == *text,
         TextMatch::Regex(pattern) => takes_whole(pattern, text),
     })

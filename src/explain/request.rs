@@ -54,10 +54,9 @@ impl Request {
         })
     }
 
-    /// A repeated header is matched as one list.
-    pub fn header(&self, name: &str) -> Option<String> {
-        let values: Vec<_> = self.headers.iter().filter(|(own, _)| own == name).map(|(_, value)| &**value).collect();
-        (!values.is_empty()).then(|| values.join(","))
+    /// Each value of a repeated header is matched on its own, as Envoy does from 1.39.
+    pub fn header(&self, name: &str) -> impl Iterator<Item = &str> {
+        self.headers.iter().filter(move |(own, _)| own == name).map(|(_, value)| &**value)
     }
 
     /// Only a parameter's first value is matched, and as it is written.
@@ -67,10 +66,15 @@ impl Request {
     }
 
     pub fn is_grpc(&self, or_web: bool) -> bool {
-        let content_type = self.header("content-type").unwrap_or_default();
+        let content_type = self.header("content-type").next().unwrap_or_default();
         content_type
             .strip_prefix("application/grpc")
             .is_some_and(|rest| or_web || rest.is_empty() || rest.starts_with('+'))
+    }
+
+    pub fn is_preflight(&self) -> bool {
+        let has = |name| self.header(name).next().is_some();
+        self.method == "OPTIONS" && has("origin") && has("access-control-request-method")
     }
 
     /// Cleans the path. Where a listener does not route it, returns the status that it answers.
@@ -91,10 +95,10 @@ impl Request {
             }
             self.path = without_dots(&self.path);
         }
-        if handling.merge_slashes {
-            let mut characters: Vec<char> = self.path.chars().collect();
-            characters.dedup_by(|a, b| (*a, *b) == ('/', '/'));
-            self.path = characters.into_iter().collect();
+        if handling.merge_slashes && self.path.contains("//") {
+            // Envoy keeps the first and the last slash, so a path of nothing else becomes `//`.
+            let segments: Vec<_> = self.path.split('/').filter(|segment| !segment.is_empty()).collect();
+            self.path = format!("/{}{}", segments.join("/"), if self.path.ends_with('/') { "/" } else { "" });
         }
         status
     }

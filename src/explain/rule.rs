@@ -80,7 +80,8 @@ impl Walk<'_> {
             backend
         };
         self.answer.backends = backends.iter().map(describe).collect();
-        let names: Vec<_> = self.answer.backends.iter().map(|backend| &*backend.name).collect();
+        let mut names: Vec<_> = self.answer.backends.iter().map(|backend| &*backend.name).collect();
+        names.dedup();
         let is_guarded = route.policies.auth != model::Auth::default() || !route.policies.rate_limits.is_empty();
         let summary = format!(
             "forwarded to {}{}",
@@ -114,8 +115,8 @@ impl Walk<'_> {
 
     fn location(&self, route: &Route, to: &Redirect) -> String {
         let scheme = to.scheme.as_deref().unwrap_or(if self.request.https { "https" } else { "http" });
-        let authority = self.request.header("host").unwrap_or_default();
-        let (host, sent_port) = to.hostname.as_deref().map_or_else(|| split_port(&authority), |host| (host, None));
+        let authority = self.request.header("host").next().unwrap_or_default();
+        let (host, sent_port) = to.hostname.as_deref().map_or_else(|| split_port(authority), |host| (host, None));
         // Envoy can replace a port that is in `Host`, but not drop it.
         let port = route.listener.redirect_port(to).or(sent_port.and(Some(if scheme == "https" { 443 } else { 80 })));
         let port = port.map(|port| format!(":{port}")).unwrap_or_default();

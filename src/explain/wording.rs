@@ -1,7 +1,10 @@
 //! Policies and filters in a line each. No line holds a key, or the value of a header that a filter sets.
 
 use crate::{
-    model::{Duration, Filters, HeaderModifier, Match, PathMatch, PathModifier, Retry, Timeouts, TrustedProxies},
+    model::{
+        Duration, Filters, HeaderModifier, Match, PathHandling, PathMatch, PathModifier, Retry, Timeouts,
+        TrustedProxies,
+    },
     resolve::{Effect, Setting},
 };
 
@@ -45,6 +48,9 @@ fn setting(setting: &Setting) -> String {
         Setting::Connection(connection) => format!("connects within {}", connection.connect_timeout),
         Setting::BackendTls(Some(tls)) => format!("TLS to {}", tls.hostname),
         Setting::ClientAddress { trusted: TrustedProxies::Hops(hops), .. } => format!("behind {hops} trusted proxies"),
+        Setting::Path(PathHandling { normalize, merge_slashes, escaped_slashes }) => {
+            format!("normalize {normalize}, mergeSlashes {merge_slashes}, escapedSlashes {escaped_slashes:?}")
+        }
         Setting::Tracing { collector, sampling_percent, .. } => format!("{sampling_percent}% to {collector}"),
         _ => "in force".into(),
     }
@@ -86,7 +92,7 @@ pub fn new_path(modifier: Option<&PathModifier>, matcher: &Match, path: &str) ->
     let new = match (modifier, &matcher.path) {
         (Some(PathModifier::ReplaceFullPath { path }), _) => path.clone(),
         (Some(PathModifier::ReplacePrefixMatch { prefix }), PathMatch::Prefix(old)) => {
-            prefix.trim_end_matches('/').to_owned() + path.strip_prefix(&**old).unwrap_or(path)
+            prefix.trim_matches('/').to_owned() + path.strip_prefix(&**old).unwrap_or(path)
         }
         _ => path.into(),
     };

@@ -4,10 +4,13 @@
 mod check;
 mod commands;
 mod convert;
+mod diff;
+mod explain;
 mod reading;
 mod reference;
 mod secrets;
 mod serve;
+mod troubleshooting;
 mod watching;
 
 use std::{fs, process::Stdio};

@@ -18,6 +18,7 @@ mod listener_policy;
 mod listener_sets;
 mod listeners;
 mod matching;
+mod observing;
 mod operating;
 mod retries;
 mod transport_routes;

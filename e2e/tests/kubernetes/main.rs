@@ -5,6 +5,7 @@
 mod app;
 mod availability;
 mod chart;
+mod commands;
 mod controller;
 mod examples;
 mod harness;

@@ -1,0 +1,133 @@
+//! What Chancery tells of real proxies: its metrics, its gRPC health, and `diff`'s forecast of drained connections.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::TcpListener;
+
+use anyhow::ensure;
+use e2e::xds::Script;
+use e2e::{BackendBuilder, Chancery, Client, Site, eventually, manifest::*, repository, run};
+use tonic_health::pb::{HealthCheckRequest, health_check_response::ServingStatus, health_client::HealthClient};
+
+async fn scrape(chancery: &Chancery) -> BTreeMap<String, f64> {
+    let text = Client::new(chancery.metrics).get("/metrics").await.assert_status(200).text();
+    let samples = text.lines().filter_map(|line| line.strip_prefix("chancery_")?.rsplit_once(' '));
+    samples.map(|(series, value)| (series.into(), value.parse().unwrap())).collect()
+}
+
+async fn until_metric(chancery: &Chancery, series: &str, holds: impl Fn(f64) -> bool) -> BTreeMap<String, f64> {
+    eventually(series, async || {
+        let all = scrape(chancery).await;
+        ensure!(holds(all[series]), "{all:#?}");
+        Ok(all)
+    })
+    .await
+}
+
+async fn until_live(chancery: &Chancery, object: &str) {
+    run(&["wait", object, "--server", &chancery.debug.to_string()]).await.success();
+}
+
+#[tokio::test]
+async fn metrics_count_proxies_pushes_acknowledgements_and_rejections() {
+    let site = Site::new();
+    let _servers = site.services(["app"], BackendBuilder::http);
+    site.apply("gateway", [gateway(), route_to("one", "app")]);
+    let (chancery, envoy) = site.start().await;
+    until_live(&chancery, "httproute/one").await;
+    let before = until_metric(&chancery, "proxies", |count| count == 1.0).await;
+
+    site.apply("more", [route_to("two", "app")]);
+    let acknowledged = "change_to_ack_seconds_count";
+    let after = until_metric(&chancery, acknowledged, |count| count == before[acknowledged] + 1.0).await;
+    let rise = |series: &str| after[series] - before[series];
+    assert_eq!(rise(r#"xds_responses_total{type="route"}"#), 1.0);
+    assert_eq!(rise(r#"xds_responses_total{type="listener"}"#), 0.0);
+    assert!(rise(r#"xds_sent_bytes_total{type="route"}"#) > before[r#"xds_sent_bytes_total{type="route"}"#]);
+    assert!(rise("change_to_ack_seconds_sum") > 0.0 && rise("translation_seconds_sum") > 0.0);
+    assert!(before.keys().eq(after.keys()), "a route makes no series of its own");
+
+    let rejections = r#"xds_rejections_total{type="listener"}"#;
+    assert_eq!((after[rejections], after["xds_refusals_total"]), (0.0, 0.0));
+    let _occupant = TcpListener::bind(site.address(8081)).unwrap();
+    site.apply("gateway", [gateway_with("[{name: busy, protocol: HTTP, port: 8081}]")]);
+    until_metric(&chancery, rejections, |count| count > 0.0).await;
+    Script::connect(&Client::new(chancery.xds), "nameless", "").await.unwrap().refusal().await;
+    until_metric(&chancery, "xds_refusals_total", |count| count == 1.0).await;
+    drop(envoy);
+    until_metric(&chancery, "proxies", |count| count == 0.0).await;
+}
+
+#[tokio::test]
+async fn the_documented_metrics_are_those_served_and_the_xds_port_is_healthy() {
+    let site = Site::new();
+    let listeners = "[{name: https, protocol: HTTPS, port: 8443, tls: {certificateRefs: [{name: shop}]}}]";
+    site.apply("gateway", [gateway_with(listeners), tls_secret("shop", &site.ca.issue(&["shop.test"]))]);
+    let chancery = site.chancery().start().await;
+
+    let all = scrape(&chancery).await;
+    let names = all.keys().map(|series| series.split('{').next().unwrap());
+    let served: BTreeSet<_> = names
+        .map(|name| ["_bucket", "_count", "_sum"].iter().find_map(|end| name.strip_suffix(end)).unwrap_or(name))
+        .collect();
+    let page = std::fs::read_to_string(repository().join("docs/commands.md")).unwrap();
+    assert_eq!(served, page.split("`chancery_").skip(1).filter_map(|rest| rest.split('`').next()).collect());
+
+    let mut health = HealthClient::new(Client::new(chancery.xds).channel());
+    eventually("the xDS port is healthy", async || {
+        ensure!(health.check(HealthCheckRequest::default()).await?.get_ref().status() == ServingStatus::Serving);
+        Ok(())
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn diff_names_the_connections_that_envoy_drains() {
+    let site = Site::new();
+    let _servers = site.services(["app"], BackendBuilder::http);
+    let base = |names: &[&str]| {
+        let tls = "protocol: HTTPS, port: 8443, tls: {certificateRefs: [{name: all}]}";
+        let secure: String =
+            names.iter().map(|name| format!(", {{name: {name}, hostname: {name}.test, {tls}}}")).collect();
+        let gateway = gateway_with(&format!("[{{name: http, protocol: HTTP, port: 8080}}{secure}]"));
+        vec![gateway, route_to("app", "app"), tls_secret("all", &site.ca.issue(&["a.test", "b.test"]))]
+    };
+    let idle = |listener: &str| {
+        vec![policy("ListenerPolicy", listener, &format!("Gateway/web/{listener}"), "timeouts: {idle: 7m}")]
+    };
+    let clients =
+        [("tcp/8080", site.http()), ("a.test:8443", site.https("a.test")), ("b.test:8443", site.https("b.test"))];
+    site.apply("all", base(&["a", "b"]));
+    let (chancery, envoy) = site.start().await;
+
+    let steps = [
+        ([base(&["a", "b", "c"]), vec![route_to("more", "app")]], None),
+        ([base(&["a", "b"]), idle("a")], Some("a.test:8443")),
+        ([base(&["a", "b"]), [idle("a"), idle("http")].concat()], Some("tcp/8080")),
+    ];
+    for (objects, drained) in steps {
+        let mut connections = Vec::new();
+        for (name, client) in &clients {
+            let (mut connection, request) = (client.connect().await.unwrap(), client.get("/app"));
+            connection.send(&request).await.unwrap();
+            connections.push((*name, connection, request));
+        }
+        let (file, text) = (site.path("manifests/all.yaml"), objects.concat().join("\n---\n"));
+        let [old, new] = [file, site.write("new.yaml", &text)].map(|path| path.display().to_string());
+        let forecast = run(&["diff", &old, &new, "-o", "json"]).await.json()["findings"].take();
+        let forecast = forecast.as_array().unwrap().iter().filter(|finding| finding["class"] == "drained");
+        let forecast: String = forecast.map(ToString::to_string).collect();
+
+        site.write("manifests/all.yaml", text);
+        until_live(&chancery, "gateway/web").await;
+        connections.sort_by_key(|(name, ..)| drained != Some(*name));
+        for (name, mut connection, request) in connections {
+            assert_eq!(forecast.contains(name), drained == Some(name), "{name} in {forecast}");
+            if drained == Some(name) {
+                eventually("it is cut", async || Ok(ensure!(connection.send(&request).await.is_err()))).await;
+            } else {
+                envoy.until_stat("^listener_manager.total_(filter_chains|listeners)_(draining|warming)$", 0).await;
+                connection.send(&request).await.unwrap().assert_status(200);
+            }
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! What `diff` finds. That its drains are Envoy's is tested in `e2e`.
+
+use e2e::{Output, Site, chancery_bin, manifest::*};
+use tokio::process::Command;
+
+use crate::{assert_holds, backend, items};
+
+/// Both sides have a Gateway, two Backends and a Secret with an API key.
+async fn diff(old: &[String], new: &[String], flags: &[&str]) -> Output {
+    let site = Site::new();
+    let keys = secret("keys", &[("ada", "hunter2-hunter2")]);
+    site.apply("base", [gateway(), backend("blue", 9001), backend("green", 9002), keys]);
+    site.write("old.yaml", old.join("\n---\n"));
+    site.write("new.yaml", new.join("\n---\n"));
+    let mut command = Command::new(chancery_bin());
+    Output::of(
+        command.current_dir(site.path("")).args(["diff", "old.yaml", "new.yaml", "--with=manifests"]).args(flags),
+    )
+    .await
+}
+
+/// Each as `class route`.
+async fn findings(old: &[String], new: &[String]) -> Vec<String> {
+    let output = diff(old, new, &["-o", "json"]).await;
+    let describe = |finding: &serde_json::Value| {
+        let [class, object] = ["class", "object"].map(|field| finding[field].as_str().unwrap());
+        format!("{class} {}", object.rsplit('/').next().unwrap())
+    };
+    items(&output.json()["findings"]).iter().map(describe).collect()
+}
+
+fn guard(route: &str) -> String {
+    policy("AuthPolicy", route, &format!("HTTPRoute/{route}"), "apiKey: {secretRefs: [{name: keys}]}")
+}
+
+#[tokio::test]
+async fn the_gravest_findings_come_first_and_can_fail_the_command() {
+    let old =
+        [route("admin", "/admin", "blue"), guard("admin"), route("shop", "/", "blue"), route("tv", "/tv", "blue")];
+    let slow = policy("ListenerPolicy", "slow", "Gateway/web", "timeouts: {idle: 7m}");
+    let new = [route("shop", "/", "green"), route("tv", "/tv", "blue"), route("radio", "/tv", "blue"), slow];
+    insta::assert_snapshot!(diff(&old, &new, &[]).await.success(), @"
+    Loses authentication
+      HTTPRoute default/shop: prefix /  (new.yaml:26)
+        on default/web for *:8080
+        loses apiKey for requests that went to HTTPRoute default/admin (prefix /admin)
+
+    Newly shadowed
+      HTTPRoute default/tv: prefix /tv  (new.yaml:61)
+        on default/web for *:8080
+        HTTPRoute default/radio (prefix /tv) takes all its requests
+
+    Drains connections
+      listener tcp/8080
+        on default/web
+        all its connections drain
+
+    Removed
+      HTTPRoute default/admin: prefix /admin  (old.yaml:26)
+        on default/web for *:8080
+        HTTPRoute default/shop takes its requests
+
+    Changed
+      HTTPRoute default/shop: prefix /  (new.yaml:26)
+        on default/web for *:8080
+        forwards to Backend default/green (before: forwards to Backend default/blue)
+
+    Added
+      HTTPRoute default/radio: prefix /tv  (new.yaml:96)
+        on default/web for *:8080
+        forwards to Backend default/blue
+
+    xDS resources
+      added     default/web   cluster    backend/default/green/http1
+      added     default/web   endpoint   backend/default/green/http1
+      changed   default/web   listener   tcp/8080
+      changed   default/web   route      http/8080
+    ");
+    assert_eq!(diff(&old, &new, &["--fail-on=unprotected,shadowed"]).await.code, Some(1));
+    assert_eq!(diff(&old, &old, &["--fail-on=changed"]).await.success(), "Nothing changes for any proxy.\n");
+}
+
+#[tokio::test]
+async fn authentication_is_lost_however_the_requests_get_past_it() {
+    let (admin, open) = (route("admin", "/admin", "blue"), route("open", "/admin/users", "green"));
+    let old = [admin.clone(), guard("admin")];
+    let on_a_host = attached(
+        "HTTPRoute",
+        "host",
+        &format!("{{hostnames: [a.test], rules: [{{backendRefs: [{}]}}]}}", backend_ref("blue")),
+    );
+    let by_header = format!(
+        "rules: [{{matches: [{{path: {{value: /admin}}, method: GET}}], backendRefs: [{}]}}]",
+        backend_ref("blue")
+    );
+    let cases: [(&[String], &[&str]); _] = [
+        (std::slice::from_ref(&admin), &["unprotected admin", "changed admin"]),
+        (&[admin.clone(), guard("admin"), open], &["unprotected open", "added open"]),
+        (&[admin.clone(), guard("admin"), on_a_host], &["unprotected host", "added host"]),
+        (&[admin.clone(), guard("admin"), attached("HTTPRoute", "get", &by_header)], &["unprotected get", "added get"]),
+        (&[admin.clone(), guard("admin"), route("wide", "/", "green")], &["added wide"]),
+        (&[], &["removed admin"]),
+    ];
+    for (new, expected) in cases {
+        assert_eq!(findings(&old, new).await, expected);
+    }
+}
+
+#[tokio::test]
+async fn inserting_a_rule_changes_no_other() {
+    let shop = |paths: &[&str]| {
+        let rule =
+            |path| format!("{{matches: [{{path: {{value: {path}}}}}], backendRefs: [{}]}},", backend_ref("blue"));
+        [attached("HTTPRoute", "shop", &format!("rules: [{}]", paths.iter().map(rule).collect::<String>()))]
+    };
+    assert_eq!(findings(&shop(&["/a", "/b"]), &shop(&["/c", "/a", "/b"])).await, ["added shop"]);
+}
+
+#[tokio::test]
+async fn new_problems_are_told_and_refused_files_are_no_empty_diff() {
+    let (known, new) = (route("known", "/a", "absent"), route("new", "/b", "absent"));
+    let output = diff(std::slice::from_ref(&known), &[known.clone(), new], &[]).await;
+    assert_holds(&output.stderr, "HTTPRoute default/new");
+    assert!(!output.stderr.contains("default/known"), "{output:?}");
+
+    let output = diff(&[], &["kind: [".into()], &[]).await;
+    assert_eq!((output.code, output.stdout.as_str()), (Some(1), ""));
+    assert_holds(&output.stderr, "new.yaml");
+}
