@@ -71,6 +71,7 @@ struct ListenerNode {
 struct RouteNode {
     id: String,
     hostnames: Vec<String>,
+    matches: Vec<String>,
     listeners: Vec<String>,
     backends: Vec<String>,
     report: Option<Arc<Report>>,
@@ -90,9 +91,11 @@ impl Graph {
                     names.extend(Some(upstream.to_string()).filter(|name| !names.contains(name)));
                 }
             }
+            let matches = route.rules.requests.iter().flat_map(|rule| &rule.matches);
             RouteNode {
                 id: route.key.to_string(),
                 hostnames: route.hostnames.iter().map(ToString::to_string).collect(),
+                matches: matches.map(|(own, _)| own.to_string()).collect(),
                 listeners: route.listeners.iter().map(|(_, listener)| id(listener)).collect(),
                 backends: names,
                 report: db.reports.get(&route.key),

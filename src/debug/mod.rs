@@ -108,9 +108,12 @@ async fn history(State(server): State<Server>) -> Response {
 }
 
 async fn nodes(State(server): State<Server>) -> Response {
-    let snapshot = server.snapshot();
-    let nodes: Vec<_> = server.nodes.list().into_iter().map(|node| Proxy::new(node, &snapshot)).collect();
-    pretty(&json!({"nodes": nodes}))
+    aside(move || {
+        let snapshot = server.snapshot();
+        let nodes: Vec<_> = server.nodes.list().into_iter().map(|node| Proxy::new(node, &snapshot)).collect();
+        pretty(&json!({"nodes": nodes}))
+    })
+    .await
 }
 
 async fn node(State(server): State<Server>, Path(id): Path<String>) -> Response {

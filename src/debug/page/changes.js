@@ -1,16 +1,17 @@
 // The latest snapshot versions: the objects that caused each, and the resources that it changed.
 
-import { Listing, badge, code, el, fill, line, more, note, table, time } from "./parts.js";
+import { Listing, badge, code, el, empty, fill, line, more, table, time } from "./parts.js";
 
 const HEADINGS = ["Time", "New version", "Cause", "Resources"];
 const TONES = { added: "good", changed: "", removed: "warn" };
+const NAMES_SHOWN = 6;
 
 const results = el("div");
 const listing = new Listing({
   label: "Search changes",
   size: 25,
   text: (own) => JSON.stringify([own.versions, own.causes.first, own.resources.map((resource) => resource.name)]),
-  draw: (page) => fill(results, page.length ? table(HEADINGS, page.map(row)) : note("No change to show.")),
+  draw: (page) => fill(results, page.length ? table(HEADINGS, page.map(row)) : empty("No change to show.")),
 });
 
 export default {
@@ -21,8 +22,8 @@ export default {
 const row = ({ time: when, versions, causes, resources, resourceCount }) => [
   time(when),
   Object.entries(versions).map(([gateway, version]) => line(`${gateway} `, version ? code(version) : "is gone")),
-  [causes.first.map((cause) => line(cause)), more(causes.count - causes.first.length)],
-  [resources.map(resource), more(resourceCount - resources.length)],
+  [causes.first.slice(0, NAMES_SHOWN).map((cause) => line(cause)), more(causes.count - NAMES_SHOWN)],
+  [resources.slice(0, NAMES_SHOWN).map(resource), more(resourceCount - NAMES_SHOWN)],
 ];
 
 const resource = ({ change, type, name }) => line(badge(TONES[change], change), ` ${type} `, code(name));

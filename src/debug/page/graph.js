@@ -32,12 +32,12 @@ function strand(own) {
   const ancestry = (node) => [...node.from.flatMap(ancestry), node];
   const nodes = [...ancestry(own), ...own.to];
   const rank = Math.min(...[own, ...own.to].map((node) => TONES.indexOf(node.tone)));
-  return { nodes, rank, text: nodes.map((node) => `${node.id} ${node.detail}`).join(" ") };
+  return { nodes, rank, text: nodes.flatMap((node) => [node.id, node.detail, ...node.matches]).join(" ") };
 }
 
 function node(column, id, own) {
   const [kind, name] = id.split(" ");
-  const all = { column, id, kind, name, detail: "", conditions: [], problems: [], from: [], to: [], ...own };
+  const all = { column, id, kind, name, detail: "", matches: [], conditions: [], problems: [], from: [], to: [], ...own };
   const ofProblems = all.problems.map((problem) => (problem.severity === "error" ? "bad" : "warn"));
   const tones = [...all.conditions.map(toneOf), ...ofProblems, "good"];
   const fault = all.conditions.find((condition) => toneOf(condition) !== "good") ?? all.problems[0];
@@ -55,11 +55,13 @@ function listener({ id, name, protocol, port, hostname, parent }, report, gatewa
   return node(1, id, { kind: `${protocol} ${port}`, name, detail, conditions, from: [gateway] });
 }
 
-function route({ id, hostnames, report, ...own }, listeners, backends) {
+function route({ id, hostnames, matches, report, ...own }, listeners, backends) {
   const parents = report?.status?.parents ?? [];
   const about = ({ name, sectionName }) => [name, sectionName].filter(Boolean).join("#");
+  const taken = matches.length > 1 ? `${matches.length} matches` : matches.join();
   return node(2, id, {
-    detail: hostnames.filter((name) => name !== "*").join(", "),
+    detail: hostnames.filter((name) => name !== "*").join(", ") || taken,
+    matches,
     conditions: parents.flatMap((one) => one.conditions.map((own) => ({ ...own, parent: about(one.parentRef) }))),
     problems: report?.problems ?? [],
     from: own.listeners.map((id) => listeners.get(id)),

@@ -31,6 +31,7 @@ export function latest(element) {
 
 export const number = (count) => count.toLocaleString("en");
 export const note = (...children) => el("p", { className: "note" }, children);
+export const empty = (text) => el("p", { className: "empty" }, text);
 export const code = (text) => el("code", {}, text);
 export const line = (...children) => el("div", {}, children);
 export const place = ({ file, line }) => [file, line].filter(Boolean).join(":");

@@ -1,13 +1,13 @@
 // What `chancery check` would say of all that is served, policies and backends included.
 
-import { Listing, badge, code, el, fill, get, note, place, table } from "./parts.js";
+import { Listing, badge, code, el, empty, fill, get, note, place, table } from "./parts.js";
 
 const results = el("div");
 const listing = new Listing({
   label: "Search problems",
   size: 100,
   text: (own) => [own.object, own.file, own.reason, own.message].join(" "),
-  draw: (page) => fill(results, page.length ? table(["", "Object", "Field", "Problem"], page.map(row)) : note("No problems.")),
+  draw: (page) => fill(results, page.length ? table(["", "Object", "Field", "Problem"], page.map(row)) : empty("No problems.")),
 });
 
 export default {

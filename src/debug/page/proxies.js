@@ -1,6 +1,6 @@
 // The proxies that are connected to this replica. Those that need attention come first.
 
-import { Listing, badge, code, el, fill, get, line, note, number, table, time } from "./parts.js";
+import { Listing, badge, code, el, empty, fill, get, line, note, number, table, time } from "./parts.js";
 
 const STATES = new Map([["rejected", "bad"], ["waiting", "warn"], ["pending", "warn"], ["synced", "good"]]);
 const HEADINGS = ["State", "Proxy", "Gateway", "Address", "Envoy", "Protocol", "Holds version", "Connected"];
@@ -12,7 +12,7 @@ const listing = new Listing({
   size: 100,
   controls: counts,
   text: (own) => [own.state, own.id, own.gateway, own.address, own.envoyVersion, own.variant, own.version].join(" "),
-  draw: (page) => fill(results, page.length ? table(HEADINGS, page.map(row)) : note("No proxy to show.")),
+  draw: (page) => fill(results, page.length ? table(HEADINGS, page.map(row)) : empty("No proxy to show.")),
 });
 let shown;
 

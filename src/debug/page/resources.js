@@ -1,10 +1,10 @@
 // The xDS resources. The server searches them, and sends only the one that is opened.
 
-import { code, el, get, latest, more, note, number, searchBox, table, wordsOf } from "./parts.js";
+import { code, el, empty, get, latest, more, note, number, searchBox, table, wordsOf } from "./parts.js";
 
 const LINES_SHOWN = 1000;
-const LINES_BEFORE = 25;
-const ORIGINS_SHOWN = 8;
+const LINES_BEFORE = 8;
+const ORIGINS_SHOWN = 4;
 
 const search = searchBox("Search by name, type, Gateway, host or source object", list);
 const [results, content] = [el("div"), el("div", { className: "content" })];
@@ -20,7 +20,7 @@ function list() {
   return showResults(async () => {
     const { resources, leftOut } = await get("debug/resources", { search: search.value });
     const row = (own) => [own.gateway, own.type, el("button", { className: "link", onclick: () => open(own) }, own.name)];
-    return resources.length ? [table(["Gateway", "Type", "Name"], resources.map(row)), more(leftOut)] : note("No resource to show.");
+    return resources.length ? [table(["Gateway", "Type", "Name"], resources.map(row)), more(leftOut)] : empty("No resource to show.");
   });
 }
 
@@ -43,9 +43,11 @@ function open(own) {
 /** A large route table opens where it first holds the longest word that was searched for. */
 function excerpt(lines) {
   const [word = ""] = wordsOf(search).sort((a, b) => b.length - a.length);
-  const found = lines.findIndex((text) => text.toLowerCase().includes(word));
+  const holds = (text) => word !== "" && text.toLowerCase().includes(word);
+  const found = lines.findIndex(holds);
   const start = lines.length > LINES_SHOWN ? Math.max(0, found - LINES_BEFORE) : 0;
   const shown = lines.slice(start, start + LINES_SHOWN);
   const range = `Lines ${number(start + 1)}–${number(start + shown.length)} of ${number(lines.length)}`;
-  return [shown.length < lines.length && note(range), el("pre", {}, shown.join("\n"))];
+  const marked = shown.map((text) => (holds(text) ? el("mark", {}, `${text}\n`) : `${text}\n`));
+  return [shown.length < lines.length && note(range), el("pre", {}, marked)];
 }

@@ -1,16 +1,17 @@
 // Draws Gateways, listeners, routes and backends, a page of routes at a time. Choosing a node keeps what runs through it.
 
 import { strandsOf, toneOf } from "./graph.js";
-import { Listing, badge, code, el, fill, get, line, note, table } from "./parts.js";
+import { Listing, badge, code, el, empty, fill, get, line, note, number, table } from "./parts.js";
 
 const COLUMNS = ["Gateways", "Listeners", "Routes", "Backends"];
 // Widths are percentages of the drawing's, and heights are pixels. The stylesheet leaves both to this file.
-const [COLUMN_STEP, NODE_WIDTH, ROW_STEP, NODE_HEIGHT] = [26.5, 20.5, 62, 52];
+const [COLUMN_STEP, NODE_WIDTH, ROW_STEP, NODE_HEIGHT] = [26.25, 21.25, 66, 54];
+const BAND_GAP = 0.35;
 
 const drawing = el("div", { className: "drawing" });
 const details = el("aside", { hidden: true });
-const listing = new Listing({ label: "Search names and hostnames", size: 40, text: (strand) => strand.text, draw });
-const headings = el("div", { className: "headings" }, COLUMNS.map((name, column) => at(el("h2", {}, name), column)));
+const listing = new Listing({ label: "Search names, hostnames and paths", size: 40, text: (strand) => strand.text, draw });
+const headings = el("div", { className: "headings" });
 let strands = [];
 let chosen = null;
 
@@ -18,9 +19,19 @@ export default {
   root: el("section", {}, listing.bar, details, headings, drawing),
   async load() {
     strands = strandsOf(await get("debug/graph"));
+    const nodes = nodesOf(strands);
+    fill(headings, COLUMNS.map((_, column) => heading(column, nodes.filter((node) => node.column === column))));
     choose(chosen);
   },
 };
+
+const nodesOf = (strands) => [...new Set(strands.flatMap((strand) => strand.nodes))];
+
+function heading(column, nodes) {
+  const failing = nodes.filter((node) => node.tone === "bad").length;
+  const counts = [badge("", number(nodes.length)), failing > 0 && badge("bad", `${number(failing)} failing`)];
+  return at(el("div", {}, el("h2", {}, COLUMNS[column]), counts), column);
+}
 
 function choose(id, page) {
   const isIt = (node) => node.id === id;
@@ -32,7 +43,7 @@ function choose(id, page) {
   listing.set(node ? through : strands, page);
 }
 
-function describe({ id, detail, conditions, problems }) {
+function describe({ id, detail, matches, conditions, problems }) {
   const condition = (own) => [
     [badge(toneOf(own), `${own.type}: ${own.status}`), own.parent && ` on ${own.parent}`],
     own.reason,
@@ -41,35 +52,34 @@ function describe({ id, detail, conditions, problems }) {
   const problem = ({ pointer, message, remedy }) => line(code(pointer), ` ${message}`, note(remedy));
   return [
     el("div", { className: "bar" }, el("h3", {}, id), note(detail), el("button", { onclick: () => choose(null, 0) }, "Show all")),
+    matches.length > 1 && el("p", { className: "matches" }, matches.map(code)),
     conditions.length > 0 && table(["Condition", "Reason", "Message"], conditions.map(condition)),
     problems.map(problem),
   ];
 }
 
 function draw(page) {
-  const nodes = [...new Set(page.flatMap((strand) => strand.nodes))];
+  const nodes = nodesOf(page);
   const edges = nodes.flatMap((node) => [...node.from.map((from) => [from, node]), ...node.to.map((to) => [node, to])]);
   const rows = arrange(page);
-  const height = Math.max(1, ...rows.values().map((row) => row + 1)) * ROW_STEP;
+  const height = Math.max(1, ...[...rows.values()].map((row) => row + 1)) * ROW_STEP;
   const canvas = svg("svg", { viewBox: `0 0 100 ${height}`, preserveAspectRatio: "none" });
   const focused = document.activeElement.dataset.id;
   drawing.style.height = `${height}px`;
   fill(canvas, edges.map((ends) => curve(ends, rows)));
-  fill(drawing, nodes.length ? [canvas, nodes.map((node) => box(node, rows.get(node)))] : note("Nothing to show."));
+  fill(drawing, nodes.length ? [canvas, nodes.map((node) => box(node, rows.get(node)))] : empty("Nothing to show."));
   if (focused) drawing.querySelector(`[data-id="${CSS.escape(focused)}"]`)?.focus({ preventScroll: true });
 }
 
-/** Each node takes the first free row of its column, but none above the row where its first strand begins. */
+/** A band of rows for each Gateway. In it, a backend is level with its first route, or else as near below as it can be. */
 function arrange(page) {
   const rows = new Map();
   const free = COLUMNS.map(() => 0);
-  for (const strand of page) {
-    const start = strand.nodes.some((node) => node.column === 2) ? free[2] : 0;
-    for (const node of strand.nodes) {
-      if (rows.has(node)) continue;
-      const row = Math.max(free[node.column], node.column === 3 ? start : 0);
-      rows.set(node, row);
-      free[node.column] = row + 1;
+  for (const band of Map.groupBy(page, ({ nodes: [first] }) => (first.column === 0 ? first : null)).values()) {
+    free.fill(rows.size && Math.max(...free) + BAND_GAP);
+    for (const node of nodesOf(band).filter((node) => !rows.has(node))) {
+      rows.set(node, Math.max(free[node.column], node.column === 3 ? free[2] - 1 : 0));
+      free[node.column] = rows.get(node) + 1;
     }
   }
   return rows;
@@ -80,9 +90,17 @@ function box({ id, column, kind, name, detail, tone, reason }, row) {
   const second = el("small", {}, kind, reason && [" · ", el("b", {}, reason)], detail && ` · ${detail}`);
   const button = el("button", properties, el("strong", {}, name), second);
   button.onclick = () => choose(id === chosen ? null : id, 0);
+  button.onpointerenter = () => light(id);
+  button.onpointerleave = () => light(null);
   button.dataset.id = id;
   Object.assign(button.style, { top: `${row * ROW_STEP}px`, height: `${NODE_HEIGHT}px` });
   return at(button, column);
+}
+
+function light(id) {
+  for (const path of drawing.querySelectorAll("path")) {
+    path.classList.toggle("lit", path.dataset.from === id || path.dataset.to === id);
+  }
 }
 
 function at(element, column) {
@@ -94,7 +112,8 @@ function curve([from, to], rows) {
   const [x1, x2] = [from.column * COLUMN_STEP + NODE_WIDTH, to.column * COLUMN_STEP];
   const [y1, y2] = [from, to].map((node) => rows.get(node) * ROW_STEP + NODE_HEIGHT / 2);
   const middle = (x1 + x2) / 2;
-  return svg("path", { d: `M${x1} ${y1}C${middle} ${y1} ${middle} ${y2} ${x2} ${y2}`, class: to.tone });
+  const d = `M${x1} ${y1}C${middle} ${y1} ${middle} ${y2} ${x2} ${y2}`;
+  return svg("path", { d, class: to.tone, "data-from": from.id, "data-to": to.id });
 }
 
 function svg(tag, attributes) {

@@ -1,0 +1,106 @@
+//! Headless Chromium, driven over WebDriver.
+
+use std::fs;
+use std::net::Ipv4Addr;
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use base64::prelude::*;
+use e2e::{Chancery, Client, Process, Site, eventually, repository};
+use serde_json::{Value, json};
+
+const ELEMENT: &str = "element-6066-11e4-a52e-4f735466cecf";
+
+/// Chromium talks to its driver over a pipe, and so ends with it.
+pub struct Browser {
+    driver: Client,
+    session: String,
+    _process: Process,
+}
+
+impl Browser {
+    /// Opens the page. The browser can reach no other host than the site.
+    pub async fn open(site: &Site, chancery: &Chancery) -> Self {
+        let mut command = Command::new("chromedriver");
+        let mut process = Process::spawn(command.arg("--port=0").env("TMPDIR", site.path("")), &site.path("driver"));
+        let port = eventually("chromedriver names its port", async || {
+            let said = process.stdout();
+            Ok(said
+                .split_once("successfully on port ")
+                .context(said.clone())?
+                .1
+                .trim_end_matches(['.', '\n'])
+                .parse()?)
+        });
+        let port: u16 = port.await;
+        let driver = Client::new((Ipv4Addr::LOCALHOST, port).into());
+        process.wait_until("chromedriver answers", async || driver.get("/status").send().await).await;
+
+        let only_the_site = format!("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE {}", site.ip);
+        let mut flags = vec!["--headless", "--remote-debugging-pipe", "--window-size=1280,860", &only_the_site];
+        flags.extend(["--disable-gpu", "--disable-quic", "--disable-dev-shm-usage", "--no-proxy-server"]);
+        flags.extend(["--disable-background-networking", "--disable-component-update", "--disable-sync"]);
+        flags.extend(rustix::process::geteuid().is_root().then_some("--no-sandbox"));
+        let wanted = json!({"goog:chromeOptions": {"args": flags}, "goog:loggingPrefs": {"browser": "ALL"}});
+        let mut browser = Self { driver, session: String::new(), _process: process };
+        let session = browser.call("", json!({"capabilities": {"alwaysMatch": wanted}})).await.unwrap();
+        browser.session = format!("/{}", session["sessionId"].as_str().unwrap());
+        browser.call("/url", json!({"url": format!("http://{}/", chancery.debug)})).await.unwrap();
+        browser
+    }
+
+    /// Clicks the first link or button that holds this text.
+    pub async fn click(&self, text: &str) {
+        self.act(&format!("//*[self::a or self::button or self::option][contains(., '{text}')]"), "click", json!({}))
+            .await;
+    }
+
+    /// Types into the view's first field of this tag, in place of what it holds.
+    pub async fn write(&self, tag: &str, text: &str) {
+        const SELECT_ALL: &str = "\u{E009}a\u{E000}";
+        self.act(&format!("//main//{tag}"), "value", json!({"text": format!("{SELECT_ALL}{text}")})).await;
+    }
+
+    /// Waits until what a CSS selector picks shows each of these texts.
+    pub async fn until(&self, selector: &str, parts: &[&str]) {
+        eventually(&format!("{selector} shows {parts:?}"), async || {
+            let text = self.texts(selector).await.join("\n");
+            ensure!(parts.iter().all(|part| text.contains(part)), "it shows:\n{text}");
+            Ok(())
+        })
+        .await
+    }
+
+    pub async fn texts(&self, selector: &str) -> Vec<String> {
+        let script = "return [...document.querySelectorAll(arguments[0])].map(one => one.innerText ?? '')";
+        let texts = self.call("/execute/sync", json!({"script": script, "args": [selector]})).await.unwrap();
+        serde_json::from_value(texts).unwrap()
+    }
+
+    /// Exceptions, failed requests and violations of the content security policy, since the last call.
+    pub async fn errors(&self) -> Value {
+        self.call("/se/log", json!({"type": "browser"})).await.unwrap()
+    }
+
+    /// Writes `target/page/NAME.png`.
+    pub async fn screenshot(&self, name: &str) {
+        let answer = self.driver.get(&format!("/session{}/screenshot", self.session)).await.assert_status(200).json();
+        let (folder, image) = (repository().join("target/page"), answer["value"].as_str().unwrap());
+        fs::create_dir_all(&folder).unwrap();
+        fs::write(folder.join(format!("{name}.png")), BASE64_STANDARD.decode(image).unwrap()).unwrap();
+    }
+
+    /// The page may redraw an element between finding it and using it.
+    async fn act(&self, path: &str, action: &str, body: Value) {
+        eventually(&format!("{path} takes a {action}"), async || {
+            let found = self.call("/element", json!({"using": "xpath", "value": path})).await?;
+            self.call(&format!("/element/{}/{action}", found[ELEMENT].as_str().unwrap()), body.clone()).await
+        })
+        .await;
+    }
+
+    async fn call(&self, route: &str, body: Value) -> Result<Value> {
+        let request = self.driver.request("POST", &format!("/session{}{route}", self.session));
+        Ok(request.body(body.to_string()).send().await?.with_status(200)?.json()["value"].take())
+    }
+}

@@ -1,0 +1,161 @@
+//! The debug page in headless Chromium. `make test-page` runs these, and leaves screenshots in `target/page/`.
+
+mod browser;
+
+use browser::Browser;
+use e2e::example::{GrpcGateway, http_gateway};
+use e2e::xds::{CLUSTERS, Script};
+use e2e::{Client, Site, manifest::*};
+use rustix::process::{Resource, Rlimit, Signal, getrlimit, setrlimit};
+use serde_json::json;
+
+#[tokio::test]
+async fn every_view_shows_the_examples_and_follows_their_changes() {
+    let site = Site::new();
+    let _backends = (GrpcGateway::apply(&site), http_gateway(&site));
+    let mut chancery = site.chancery().start().await;
+    let web = site.envoy(&chancery, GATEWAY).start().await;
+    let _grpc = site.envoy(&chancery, GrpcGateway::NAME).sotw(true).start().await;
+    let page = Browser::open(&site, &chancery).await;
+    page.until(".node.good", &["default/web", "grpc.example.com", "default/routeguide", "2 endpoints"]).await;
+    assert_eq!((page.texts(".node").await.len(), page.texts(".drawing path").await.len()), (13, 13));
+
+    site.apply("checkout", [route_to("checkout", "payments"), service("payments"), route_to("search", "absent")]);
+    page.until(".node.bad", &["default/search", "BackendNotFound", "no ready endpoint"]).await;
+    page.screenshot("routes").await;
+    page.click("default/search").await;
+    page.until("aside", &["ResolvedRefs: False", "default/absent"]).await;
+    assert_eq!(page.texts(".node strong").await, ["default/web", "http", "default/search"]);
+    page.screenshot("route").await;
+
+    page.click("problems").await;
+    page.until("tbody tr", &["HTTPRoute default/search", "checkout.yaml:"]).await;
+    page.screenshot("problems").await;
+    page.click("changes").await;
+    page.until("tbody tr:first-child", &["HTTPRoute default/checkout applied", "http/8080"]).await;
+    page.screenshot("changes").await;
+
+    page.click("proxies").await;
+    page.until(".counts", &["2 synced"]).await;
+    web.process.signal(Signal::STOP);
+    site.remove("checkout");
+    page.until("tbody tr:first-child", &["pending", &web.node_id]).await;
+    page.screenshot("proxies").await;
+    web.process.signal(Signal::CONT);
+    page.until(".counts", &["2 synced"]).await;
+
+    page.click("resources").await;
+    page.write("input", "secret").await;
+    page.click("grpc-example-com").await;
+    page.until("pre", &["redacted"]).await;
+    page.write("input", "route shop").await;
+    page.click("http/8080").await;
+    page.until(".content", &["HTTPRoute default/shop", "x-canary"]).await;
+    page.screenshot("resources").await;
+
+    page.click("explain").await;
+    page.write("input", "http://example.com:8080/").await;
+    page.write("textarea", "X-Canary: true").await;
+    page.click("Explain").await;
+    page.until("dl", &["forwarded to Backend default/green"]).await;
+    page.click("gRPC").await;
+    page.write("input", "https://grpc.example.com:8443/routeguide.RouteGuide/RouteChat\n").await;
+    page.until("dl", &["Backend default/routeguide-streaming", "a token is required", "it matches too"]).await;
+    page.screenshot("explain").await;
+    page.write("input", "http://example.com:1/\n").await;
+    page.until("p.bad", &["no Gateway serves HTTP on port 1"]).await;
+
+    site.apply("broken", ["kind: ["]);
+    page.until("#alert", &["The files are refused", "broken.yaml"]).await;
+    assert_eq!(page.errors().await, json!([]));
+    chancery.process.kill();
+    page.until("#alert", &["may be stale"]).await;
+    site.remove("broken");
+    chancery.restart().await;
+    page.until("#alert[hidden] + main", &["Explain"]).await;
+}
+
+#[tokio::test]
+async fn names_stay_text() {
+    const MARKUP: &str = "<i class=x>&amp;";
+    let site = Site::new();
+    let matches = json!([{"headers": [{"name": "one", "value": MARKUP}]}, {}]);
+    let rule = json!({"matches": matches, "backendRefs": [{"name": MARKUP, "port": 80}]});
+    site.apply(MARKUP, [gateway(), attached("HTTPRoute", "shop", &json!({"rules": [rule]}).to_string())]);
+    let chancery = site.chancery().start().await;
+    let _proxy = Script::connect(&Client::new(chancery.xds), MARKUP, GATEWAY).await.unwrap();
+    let page = Browser::open(&site, &chancery).await;
+    let assert_is_text_in = async |selector| {
+        page.until(selector, &[MARKUP]).await;
+        assert_eq!((page.texts("i").await.len(), page.errors().await), (0, json!([])));
+    };
+
+    page.click("default/shop").await;
+    assert_is_text_in("aside").await;
+    page.click("problems").await;
+    assert_is_text_in("td:nth-child(2)").await;
+    page.click("proxies").await;
+    assert_is_text_in("td a").await;
+    page.click("resources").await;
+    page.write("input", "route").await;
+    page.click("http/8080").await;
+    assert_is_text_in("pre").await;
+    page.click("explain").await;
+    page.write("textarea", &format!("one: {MARKUP}")).await;
+    page.write("input", "example.com:8080\n").await;
+    assert_is_text_in("dl").await;
+    site.apply(MARKUP, ["kind: ["]);
+    assert_is_text_in("#alert").await;
+}
+
+#[tokio::test]
+async fn five_thousand_routes_and_a_thousand_proxies_come_a_page_at_a_time() {
+    let limit = getrlimit(Resource::Nofile);
+    setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit }).unwrap();
+    let site = Site::new();
+    site.apply("base", [gateway(), object("Backend", "app", "endpoints: [{address: 127.0.0.1, port: 1}]")]);
+    let chancery = site.chancery().start().await;
+    for thousand in 0..5 {
+        let names = (0..1000).map(|n| format!("r{thousand}{n:03}"));
+        site.apply(&format!("routes-{thousand}"), names.map(|name| route(&name, &format!("/{name}"), "app")));
+        chancery.get("/debug/objects/gateway/default/web").await;
+    }
+    let mut proxies = Vec::new();
+    for n in 0..1000 {
+        let proxy = Script::connect(&Client::new(chancery.xds), &format!("edge-{n}"), GATEWAY).await.unwrap();
+        proxy.subscribe(CLUSTERS, ["*"]);
+        proxies.push(proxy);
+    }
+    let page = Browser::open(&site, &chancery).await;
+    let assert_is_small = async |name| {
+        page.screenshot(name).await;
+        assert!(page.texts("*").await.len() < 2000, "{name} draws too much");
+    };
+
+    page.until(".position", &["1–40 of 5,000"]).await;
+    assert_is_small("many-routes").await;
+    page.click("Next").await;
+    page.until(".node", &["default/r0079"]).await;
+    page.write("input", "r4321").await;
+    page.until(".position", &["1–1 of 1"]).await;
+    page.until(".node", &["default/r4321"]).await;
+
+    page.click("proxies").await;
+    page.until(".position", &["1–100 of 1,000"]).await;
+    assert_is_small("many-proxies").await;
+    page.write("input", "edge-987").await;
+    page.until(".position", &["1–1 of 1"]).await;
+
+    page.click("changes").await;
+    page.until("tbody tr:first-child", &["and 994 more"]).await;
+    assert_is_small("many-changes").await;
+    page.click("resources").await;
+    page.write("input", "r4321").await;
+    page.click("http/8080").await;
+    page.until("pre mark", &["/r4321"]).await;
+    assert_is_small("many-resources").await;
+    page.click("explain").await;
+    page.write("input", "example.com:8080/r4321\n").await;
+    page.until("dl", &["HTTPRoute default/r4321"]).await;
+    assert_eq!(page.errors().await, json!([]));
+}
