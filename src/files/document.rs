@@ -116,6 +116,7 @@ fn type_of(value: &Value) -> Result<(String, String), Violation> {
         return Err(Path::Root.violation("an object must be a mapping with apiVersion and kind").remedy(remedy));
     }
     let field = |name| match value[name].as_str() {
+        Some(text) if !text.is_ascii() => Err(Path::Root.field(name).violation("has a character that is not ASCII")),
         Some(text) if !text.is_empty() => Ok(text.to_owned()),
         _ => {
             let remedy = "add it or, if this is no manifest, keep the file out of the folders that Chancery reads";

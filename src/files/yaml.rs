@@ -140,12 +140,16 @@ fn syntax_error(error: &Error, text: &str, may_quote: bool) -> SyntaxError {
         _ if !may_quote => "this is not valid YAML".into(),
         error => UserMessageFormatter.format_message(error).into_owned(),
     };
-    let written = text.lines().nth(line.saturating_sub(1)).unwrap_or_default();
+    // A line that is no YAML reads as text that goes on, so the parser may stop only at the next.
+    let near = |has: fn(&str) -> bool| text.lines().take(line).skip(line.saturating_sub(2)).any(has);
+    let follows = |start| text.lines().take(line).any(|line| line.trim_start().starts_with(start));
     let remedy = match error.original_error() {
         Error::UnknownAnchor { .. } => "if it is text, such as a wildcard hostname, put it in quotes",
         Error::DuplicateMappingKey { .. } => "is a `---` missing between two objects?",
-        _ if written.contains("{{") => "this looks like a template; render it first",
-        _ if written.contains('\u{a0}') => "replace the no-break space in this line with a plain one",
+        _ if near(|line| line.contains("{{")) => "this looks like a template; render it first",
+        _ if near(|line| line.contains('\u{a0}')) => "replace the no-break space in this line or the one above",
+        _ if follows("//") => "a comment starts with `#`, not `//`",
+        _ if follows("```") => "remove the lines of Markdown's code fence",
         _ => "",
     };
     SyntaxError { line, column, message, remedy }

@@ -70,6 +70,7 @@ async fn what_an_api_server_refuses_is_refused_with_its_cause() {
         (object("Service", "a", "ports: [{port: 80, targetport: 1}]"), "/spec/ports/0/targetport", "`targetPort`"),
         (object("Service", "a", "ports: [{port: 80}, {port: 81}]"), "/spec/ports", "a name of its own"),
         (service("a").replace("Service", "Servce"), "/kind", "did you mean `Service`?"),
+        (service("a").replace("Service", "Ｓｅｒｖｉｃｅ"), "/kind", "not ASCII"),
         (document("EndpointSlice", "a", slice("::1")), "/endpoints", "addressType"),
         (document("Secret", "a", json!({"data": {"key": "not base64"}})), "/data/key", "base64"),
         (document("Secret", "a", json!({"type": "kubernetes.io/tls"})), "", "tls.crt and tls.key"),
@@ -79,6 +80,9 @@ async fn what_an_api_server_refuses_is_refused_with_its_cause() {
         (ROUTE.replace("  rules", "\trules"), "", "tab"),
         (ROUTE.replace("cart", "{{ .Values.name }}"), "", "render it first"),
         (ROUTE.replace("name: cart", "name: cart\n          weight:\u{a0}1"), "", "no-break space"),
+        (ROUTE.replace("apiVersion: ", "apiVersion:\u{a0}"), "", "no-break space"),
+        (format!("// The shop.\n{}", service("a")), "", "a comment starts with `#`"),
+        (format!("```yaml\n{ROUTE}```\n"), "", "code fence"),
         (format!("[{}]", service("a")), "", "separate objects with `---`"),
     ];
     for (manifest, pointer, cause) in cases {
