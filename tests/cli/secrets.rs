@@ -4,7 +4,7 @@ use base64::{
     Engine,
     prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD},
 };
-use e2e::{Chancery, Client, Site, manifest::*};
+use e2e::{Chancery, Client, Site, ingress, manifest::*, run};
 use serde_json::json;
 
 use crate::{assert_holds, objects};
@@ -22,17 +22,34 @@ fn assert_silent(text: &str, secrets: &[&str]) {
     }
 }
 
-/// All that the server and the commands say about a site's manifests.
-async fn everything(site: &Site, chancery: &Chancery) -> String {
+/// All that the server and the commands say about a site's manifests, and about a change to them from `before`.
+async fn everything(site: &Site, chancery: &Chancery, before: &str) -> String {
     let mut said = objects(chancery).await.to_string();
-    for route in ["snapshots", "snapshots/default/web", "nodes", "objects/secret/default/keys"] {
+    let routes = ["snapshots", "snapshots/default/web", "nodes", "objects/secret/default/keys"];
+    for route in routes.into_iter().chain(["history", "graph", "resources?search=default"]) {
         said += &chancery.get(&format!("/debug/{route}")).await.to_string();
     }
     said += &Client::new(chancery.metrics).get("/metrics").await.text();
-    for (command, flags) in
-        [("check", &[][..]), ("check", &["-o=json"]), ("translate", &[]), ("translate", &["--static"])]
-    {
-        let output = site.run(command, flags).await;
+
+    let paths = [site.manifests(), site.write("before.yaml", before), site.write("empty.yaml", "")];
+    let ([files, before, empty], server) = (paths.each_ref().map(|path| path.display()), chancery.debug);
+    let mut calls = vec![
+        format!("check {files}"),
+        format!("translate {files}"),
+        format!("translate {files} --static"),
+        format!("convert {files}"),
+        format!("diff {empty} {files}"),
+        format!("diff {before} {files}"),
+        format!("status --server={server}"),
+        format!("wait authpolicy/twins --timeout=1s --server={server}"),
+    ];
+    for path in ["key", "twins", "inline"] {
+        let explain = format!("explain https://shop.test:8443/{path}");
+        calls.extend([format!("{explain} -f {files}"), format!("{explain} --server={server}")]);
+    }
+    for call in calls.iter().flat_map(|call| [call.clone(), format!("{call} -o=json")]) {
+        let output = run(&call.split(' ').collect::<Vec<_>>()).await;
+        assert_ne!(output.code, Some(2), "{call}: {}", output.stderr);
         said += &(output.stdout + &output.stderr);
     }
     said + &chancery.process.stderr()
@@ -60,6 +77,7 @@ async fn secrets_that_are_served_or_unusable_do_not_show() {
     let base = [
         gateway_with(&format!("[{}, {}]", https("good", 8443), https("bad", 8444))),
         crate::backend("blue", 9001),
+        ingress("shop", "", &["shop.test/ Prefix shop"], "tls: [{secretName: good}]"),
         tls_secret("good", &certificate),
         secret("bad", &[("tls.crt", &certificate.key_pem), ("tls.key", &format!("-----BEGIN {MARKER}\n{MARKER}"))]),
         document("Secret", "keys", annotated),
@@ -82,10 +100,16 @@ async fn secrets_that_are_served_or_unusable_do_not_show() {
         protected("inline", &jwt(json!({"inline": jwks}))),
         protected("cut", &jwt(json!({"inline": jwks[..jwks.len() - 3]}))),
     ];
-    site.apply("all", base.iter().chain(policies.iter().flatten()));
     let chancery = site.chancery().flags(&["--log-level=trace"]).start().await;
-    let said = everything(&site, &chancery).await;
-    assert_holds(&said, "[redacted]");
+    site.apply("all", base.iter().chain(policies.iter().flatten()));
+    let _proxy = site.envoy(&chancery, GATEWAY).start().await;
+    let encoded = BASE64_STANDARD.encode(MARKER);
+    let before =
+        std::fs::read_to_string(site.path("manifests/all.yaml")).unwrap().replace(&encoded, &encoded.repeat(2));
+    let said = everything(&site, &chancery, &before).await;
+    for part in ["[redacted]", "Added\n", "Changed\n", "synced", "explanations"] {
+        assert_holds(&said, part);
+    }
     assert_silent(&said, &[MARKER, private_key]);
 
     let shown = site.run("translate", &["--show-secrets", "-o=json"]).await.stdout;
@@ -126,7 +150,7 @@ async fn secrets_in_refused_files_do_not_show() {
         "password: $".into(),
     ]);
     site.apply("bad", documents.iter().map(|document| document.replace('$', MARKER)));
-    let said = everything(&site, &chancery).await;
+    let said = everything(&site, &chancery, "").await;
     assert!(crate::items(&objects(&chancery).await["errors"]).len() >= documents.len() - 1, "{said}");
     assert_silent(&said, &[MARKER]);
 }
