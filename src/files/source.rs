@@ -1,7 +1,7 @@
 //! Reading from disk: which files to read after a change, and what came of it.
 
 use std::{
-    collections::{BTreeMap, HashSet},
+    collections::{BTreeMap, BTreeSet, HashSet},
     fs::File,
     io,
     path::{Path, PathBuf},
@@ -12,6 +12,8 @@ use crate::api::Change;
 
 pub struct Files {
     roots: Vec<PathBuf>,
+    /// The given folders that vanished. One is back once it holds a manifest, since `git clone` makes it empty first.
+    vanished: BTreeSet<PathBuf>,
     pub(super) tree: Tree,
     set: Set,
     /// What was read but not parsed yet, by the name that the user knows. `None` is a file that is gone.
@@ -55,7 +57,7 @@ impl Files {
                 roots.push(path.clone());
             }
         }
-        Self { roots, tree: Tree::default(), set: Set::default(), staged }
+        Self { roots, vanished: BTreeSet::new(), tree: Tree::default(), set: Set::default(), staged }
     }
 
     /// Searches the paths anew and reads every file. See [`Tree::scan`] for `enter`.
@@ -80,9 +82,22 @@ impl Files {
         true
     }
 
+    /// Takes note that the entry at a real path was removed, moved or replaced.
+    pub(super) fn note_gone(&mut self, path: &Path) {
+        if self.tree.leads_through(path) {
+            let below = self.tree.folders.iter().filter(|(real, _)| real.starts_with(path)).map(|(_, shown)| shown);
+            self.vanished
+                .extend(below.filter(|shown| self.roots.contains(shown) && self.tree.has_files_in(shown)).cloned());
+        }
+    }
+
     /// Parses what was read. There are changes only if all files are good and `faults` holds no error either.
     pub(super) fn commit(&mut self, mut faults: Vec<Diagnostic>) -> (Vec<Change>, View) {
         faults.extend(self.parse());
+        self.vanished.retain(|folder| !self.tree.has_files_in(folder));
+        let empty = self.vanished.iter().filter(|folder| self.tree.folders.values().any(|shown| shown == *folder));
+        let message = "it vanished and came back without a manifest; if that is meant, put an empty .yaml file in it";
+        faults.extend(empty.map(|folder| Diagnostic::unreadable(folder, message.into())));
         let changes = if faults.iter().any(Diagnostic::is_error) { Vec::new() } else { self.set.commit() };
         (changes, View { objects: self.set.committed(), faults })
     }

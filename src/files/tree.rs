@@ -47,6 +47,11 @@ impl Tree {
         (self.waypoints.contains(path) || self.folders.contains_key(path)) && !self.files.contains_key(path)
     }
 
+    /// Whether a folder, by the name that the user knows, has a manifest file in or below it.
+    pub fn has_files_in(&self, folder: &Path) -> bool {
+        self.files.values().any(|shown| shown.starts_with(folder))
+    }
+
     /// Takes note of what is now at a real path, or returns false if only a new scan can tell what that changes.
     pub fn refresh(&mut self, path: &Path) -> bool {
         let kind = path.symlink_metadata().map(|metadata| metadata.file_type()).ok();

@@ -168,6 +168,10 @@ impl Watcher {
                     self.pending().written.insert(path.clone());
                 }
                 EventKind::Modify(ModifyKind::Metadata(_)) => {}
+                EventKind::Remove(_) | EventKind::Modify(ModifyKind::Name(_)) => {
+                    self.writing.remove(&path);
+                    self.files.note_gone(&path);
+                }
                 _ => drop(self.writing.remove(&path)),
             }
             self.pending().changed.insert(path);

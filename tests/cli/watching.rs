@@ -143,6 +143,33 @@ async fn a_folder_may_vanish_and_return() {
     assert_serves(&chancery, "c").await;
     put(site.path("top/inner/a.yaml"), "d");
     assert_serves(&chancery, "d").await;
+
+    fs::rename(site.path("top/inner"), site.path("older")).unwrap();
+    fs::create_dir_all(site.path("top/inner/.git")).unwrap();
+    assert_keeps(&chancery, "d", "came back without a manifest").await;
+    fs::write(site.path("top/inner/a.yaml"), "").unwrap();
+    assert_serves(&chancery, "").await;
+    fs::remove_file(site.path("top/inner/a.yaml")).unwrap();
+    assert_serves(&chancery, "").await;
+}
+
+#[tokio::test]
+async fn an_editor_s_open_files_hold_nothing_up_and_a_loop_of_links_loses_nothing() {
+    let site = Site::new();
+    let at = |name: &str| site.manifests().join(name);
+    put(at("a.yaml"), "a");
+    let chancery = site.chancery().start().await;
+
+    let mut open = [".a.yaml.swp", "#a.yaml#", "a.yaml~", "4913"].map(|name| fs::File::create(at(name)).unwrap());
+    open.iter_mut().for_each(|file| write!(file, "kind: [").unwrap());
+    symlink("me@host.1", at(".#a.yaml")).unwrap();
+    put(at("a.yaml"), "b");
+    assert_serves(&chancery, "b").await;
+
+    swap_link("a.yaml", &at("a.yaml"));
+    assert_keeps(&chancery, "b", "symbolic links form a loop").await;
+    site.apply("a", [backend("c", 80)]);
+    assert_serves(&chancery, "c").await;
 }
 
 #[tokio::test]
