@@ -38,9 +38,7 @@ fn load(yaml: &str) -> Vec<Change> {
     let values =
         [("$CERT", own.cert.pem()), ("$KEY", own.signing_key.serialize_pem()), ("$OTHER_KEY", other.serialize_pem())];
     let yaml = values.iter().fold(yaml.to_owned(), |yaml, (name, pem)| yaml.replace(name, &format!("{pem:?}")));
-    let file = tempfile::NamedTempFile::with_suffix(".yaml").unwrap();
-    fs::write(&file, &yaml).unwrap();
-    let (changes, view) = Files::load(&[file.path().into()], &settings(false).controller_name);
+    let (changes, view) = Files::load_text("fixture.yaml", &yaml);
     assert!(!view.is_refused(), "{}\n{yaml}", serde_json::to_string_pretty(&view.faults).unwrap());
     changes
 }
