@@ -14,7 +14,7 @@ SUITE_GO := GOTOOLCHAIN=auto CGO_ENABLED=0 go -C e2e/conformance
 test-cluster: cluster-tools $(PROMETHEUS) .tools/bin/promtool ## Test the chart on a real Kubernetes (root); TEST=name picks tests
 	cargo build --bins
 	cargo test --test kubernetes --no-run
-	$(CLUSTER) run cargo test --test kubernetes -- $(TEST_FLAGS) $(TEST)
+	$(CLUSTER) run cargo test --test kubernetes -- --test-threads 64 $(TEST)
 
 conformance: cluster-tools ## Run the Gateway API conformance suite (root); TEST="Name Name" picks tests
 	cargo build --bins

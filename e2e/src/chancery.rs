@@ -59,12 +59,19 @@ impl Chancery {
         self.process.kill();
         *self = self.serve.clone().start().await;
     }
+
+    /// Like [`Self::restart`], without waiting until it is ready.
+    pub fn respawn(&mut self) {
+        self.process.kill();
+        *self = self.serve.clone().spawn();
+    }
 }
 
 /// How to run `chancery serve`. Each has addresses of its own, so two on a site are replicas.
 #[derive(Clone)]
 pub struct Serve {
     files: PathBuf,
+    kubeconfig: Option<PathBuf>,
     flags: Vec<String>,
     bind: IpAddr,
     xds: SocketAddr,
@@ -77,12 +84,17 @@ impl Serve {
     pub(crate) fn new(site: &Site) -> Self {
         let [xds, debug, metrics] = std::array::from_fn(|_| site.free_address());
         let logs = site.path(&format!("chancery-{}", xds.port()));
-        Self { files: site.manifests(), flags: Vec::new(), bind: site.ip, xds, debug, metrics, logs }
+        Self { files: site.manifests(), kubeconfig: None, flags: Vec::new(), bind: site.ip, xds, debug, metrics, logs }
     }
 
     /// Serves `path` in place of the site's manifests.
     pub fn files(self, path: impl Into<PathBuf>) -> Self {
         Self { files: path.into(), ..self }
+    }
+
+    /// Serves a cluster in place of files.
+    pub fn kubernetes(self, kubeconfig: PathBuf) -> Self {
+        Self { kubeconfig: Some(kubeconfig), ..self }
     }
 
     /// Listens on the ports that the other commands assume.
@@ -106,7 +118,11 @@ impl Serve {
 
     pub fn spawn(self) -> Chancery {
         let mut command = Command::new(chancery_bin());
-        command.arg("serve").arg("--files").arg(&self.files).args(&self.flags).args([
+        match &self.kubeconfig {
+            Some(kubeconfig) => command.args(["serve", "--kubernetes"]).env("KUBECONFIG", kubeconfig),
+            None => command.args(["serve", "--files"]).arg(&self.files),
+        };
+        command.args(&self.flags).args([
             format!("--bind-address={}", self.bind),
             format!("--xds-address={}", self.xds),
             format!("--debug-address={}", self.debug),

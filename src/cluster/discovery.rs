@@ -34,6 +34,11 @@ impl Installed {
         Some(resource_of(kind, version))
     }
 
+    /// Whether objects of a kind of ours may exist that this release cannot list, as after a downgrade.
+    fn is_out_of_reach(&self, kind: Kind) -> bool {
+        kind.group() == CHANCERY_GROUP && self.0.get(&kind).is_some_and(|crd| crd.version.is_none())
+    }
+
     /// The releases of Gateway API that its definitions are from.
     pub fn bundles(&self) -> Vec<String> {
         let bundles = self.0.iter().filter(|(kind, _)| kind.group() == GATEWAY_GROUP).map(|(_, crd)| &crd.bundle);
@@ -67,16 +72,19 @@ pub async fn sync(watcher: &Watcher, installed: &Sender<Installed>) -> impl Futu
     rest.map(record).collect()
 }
 
-/// The events of a kind in whichever version is served at the time. While none is, its list is empty.
+/// The events of a kind in whichever version is served at the time. While none is, its list is empty, unless it
+/// is ours: an empty list of AuthPolicies would open their routes, so there is no list at all.
 pub fn events(watcher: &Watcher, installed: Receiver<Installed>, kind: Kind, namespace: &str) -> Events {
     let (watcher, namespace) = (watcher.clone(), namespace.to_owned());
     let eras = stream::repeat(installed).flat_map(move |mut installed| {
-        let resource = installed.borrow().resource(kind);
-        let events = match &resource {
-            Some(resource) => watcher.events(resource, &namespace, Config::default()),
-            None => stream::iter([Event::Init, Event::InitDone]).chain(stream::pending()).boxed(),
+        let state = move |installed: &Installed| (installed.resource(kind), installed.is_out_of_reach(kind));
+        let era = state(&installed.borrow());
+        let events = match &era {
+            (Some(resource), _) => watcher.events(resource, &namespace, Config::default()),
+            (None, true) => stream::pending().boxed(),
+            (None, false) => stream::iter([Event::Init, Event::InitDone]).chain(stream::pending()).boxed(),
         };
-        events.take_until(async move { installed.wait_for(|now| now.resource(kind) != resource).await.is_ok() })
+        events.take_until(async move { installed.wait_for(|now| state(now) != era).await.is_ok() })
     });
     eras.boxed()
 }

@@ -21,6 +21,8 @@ pub const SYSTEM: &str = "chancery-system";
 const PATIENCE: Duration = Duration::from_secs(180);
 
 static TURNS: RwLock<()> = RwLock::const_new(());
+/// Lets one test at a time wait for the whole cluster, so that those who share it are not split into many rounds.
+static NEXT_ALONE: Mutex<()> = Mutex::const_new(());
 static PRISTINE: Mutex<bool> = Mutex::const_new(false);
 
 /// A namespace for a test that leaves the installation alone.
@@ -32,7 +34,10 @@ pub async fn shared(name: &str) -> Turn<RwLockReadGuard<'static, ()>> {
 
 /// A namespace for a test that may change anything, while no other test runs.
 pub async fn exclusive(name: &str) -> Exclusive {
-    let _guard = TURNS.write().await;
+    let _guard = {
+        let _next = NEXT_ALONE.lock().await;
+        TURNS.write().await
+    };
     restore().await;
     *PRISTINE.lock().await = false;
     Turn { namespace: Namespace::create(name).await, _guard }

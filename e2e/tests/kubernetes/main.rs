@@ -1,7 +1,9 @@
 //! Chancery on a real Kubernetes, installed by its chart and running under the chart's RBAC.
 //!
-//! `make test-cluster` runs these inside the test cluster's network, where pods and Services can be reached.
+//! `make test-cluster` runs these inside the test cluster's network, where pods and Services can be reached. It starts
+//! them all at once, and they wait for their turn: in [`harness`] for the cluster, in [`standalone`] for an API server.
 
+mod access;
 mod app;
 mod availability;
 mod chart;
@@ -11,4 +13,9 @@ mod examples;
 mod harness;
 mod monitoring;
 mod proxies;
+mod replicas;
 mod security;
+mod standalone;
+mod status;
+mod watching;
+mod workloads;

@@ -1,74 +1,10 @@
-//! Who may read a Gateway's configuration, and what tenants and the controller itself may do.
-
-use std::net::IpAddr;
-use std::sync::Arc;
+//! What tenants and the controller itself may do. [`crate::access`] has who may read a Gateway's configuration.
 
 use e2e::Client;
-use envoy_types::pb::envoy::config::core::v3::Node;
-use envoy_types::pb::envoy::service::discovery::v3::aggregated_discovery_service_client::AggregatedDiscoveryServiceClient;
-use envoy_types::pb::envoy::service::discovery::v3::{DeltaDiscoveryRequest, DiscoveryRequest};
-use futures::stream::{self, BoxStream};
-use futures::{StreamExt, TryStreamExt};
-use rustls::pki_types::CertificateDer;
-use rustls::pki_types::pem::PemObject;
 use serde_json::Value;
-use tonic::transport::{Certificate, ClientTlsConfig, Endpoint};
-use tonic::{Code, Status};
 
-use crate::app::{ECHO, GATEWAY, OF_WEB, gateway_with, ip, text, until_status};
-use crate::controller::replicas;
-use crate::harness::{Namespace, SYSTEM, condition, exclusive, items, shared, try_kubectl, until};
-
-const AUDIENCE: &str = "chancery.dev/gateway-controller";
-const SERVER_NAME: &str = "chancery.chancery-system.svc.cluster.local";
-const LISTENERS: &str = "type.googleapis.com/envoy.config.listener.v3.Listener";
-
-#[tokio::test]
-async fn only_a_gateways_own_token_opens_its_configuration() {
-    let namespace = shared("tokens").await;
-    namespace.apply(&[GATEWAY, &GATEWAY.replace("web", "other")].concat()).await;
-    namespace.programmed("web").await;
-    namespace.programmed("other").await;
-    let own = token(&namespace, "web-chancery", AUDIENCE).await;
-    let refused = [
-        ("no token", String::new()),
-        ("a made-up token", "made-up".into()),
-        ("another Gateway's token", token(&namespace, "other-chancery", AUDIENCE).await),
-        ("another account's token", token(&namespace, "default", AUDIENCE).await),
-        ("a token for the API server", token(&namespace, "web-chancery", "https://kubernetes.default.svc").await),
-    ];
-
-    for xds in Xds::of_each_replica(&namespace).await {
-        for delta in [true, false] {
-            let first = async |token: &str| xds.listeners(delta, token).await?.try_next().await;
-            assert_eq!(first(&own).await.unwrap(), Some(1));
-            for (what, token) in &refused {
-                let code = first(token).await.expect_err(what).code();
-                assert!(matches!(code, Code::Unauthenticated | Code::PermissionDenied), "{what}: {code:?}");
-            }
-        }
-    }
-}
-
-#[tokio::test]
-async fn certificates_are_renewed_and_streams_are_ended_without_a_restart() {
-    let namespace = exclusive("renewal").await;
-    namespace.cluster("install --set extraArgs={--certificate-lifetime=15s,--max-stream-age=4s}").await;
-    let client = namespace.serve_echo(GATEWAY).await;
-    let xds = Xds::of_each_replica(&namespace).await.remove(0);
-
-    let first = xds.certificate().await;
-    let stream = xds.listeners(true, &token(&namespace, "web-chancery", AUDIENCE).await).await.unwrap();
-    let answers = tokio::time::timeout(e2e::PATIENCE, stream.collect::<Vec<_>>()).await.expect("the stream ends");
-    assert_eq!(answers[0].as_ref().ok(), Some(&1));
-    until("a new certificate", async || xds.certificate().await, |now| *now != first).await;
-
-    namespace.kubectl("delete httproute/echo").await;
-    until_status(&client, "/", 404).await;
-    for pod in replicas().await {
-        assert_eq!(pod["status"]["containerStatuses"][0]["restartCount"], 0);
-    }
-}
+use crate::app::{ECHO, GATEWAY, OF_WEB, gateway_with, until_status};
+use crate::harness::{SYSTEM, condition, exclusive, items, shared, try_kubectl};
 
 #[tokio::test]
 async fn a_gateways_owner_gains_no_privilege_through_parameters() {
@@ -150,64 +86,5 @@ async fn the_controller_may_do_no_more_than_its_job() {
         "patch customresourcedefinitions",
     ] {
         assert!(!can(action).await, "the controller may {action}");
-    }
-}
-
-async fn token(namespace: &Namespace, account: &str, audience: &str) -> String {
-    namespace.kubectl(&format!("create token {account} --audience {audience}")).await.trim().to_owned()
-}
-
-/// One replica's xDS port, as a proxy of the Gateway `web` is told to trust it.
-struct Xds {
-    address: IpAddr,
-    authority: String,
-    gateway: String,
-}
-
-impl Xds {
-    async fn of_each_replica(namespace: &Namespace) -> Vec<Self> {
-        let files = namespace.get("configmap/web-chancery").await;
-        let of = |pod: &Value| Self {
-            address: ip(&pod["status"]["podIP"]),
-            authority: text(&files["data"]["ca.crt"]).into(),
-            gateway: format!("{}/web", namespace.name),
-        };
-        let all: Vec<_> = replicas().await.iter().map(of).collect();
-        assert_eq!(all.len(), 2);
-        all
-    }
-
-    /// How many listeners each response holds.
-    async fn listeners(&self, delta: bool, token: &str) -> Result<BoxStream<'static, Result<usize, Status>>, Status> {
-        let tls =
-            ClientTlsConfig::new().ca_certificate(Certificate::from_pem(&self.authority)).domain_name(SERVER_NAME);
-        let endpoint = Endpoint::from_shared(format!("https://{}:18000", self.address)).unwrap();
-        let mut client =
-            AggregatedDiscoveryServiceClient::new(endpoint.tls_config(tls).unwrap().connect().await.unwrap());
-        let bearer = format!("Bearer {token}");
-        let metadata: &[_] = if token.is_empty() { &[] } else { &[("authorization", &*bearer)] };
-        let node = Some(Node { id: "test".into(), cluster: self.gateway.clone(), ..Node::default() });
-        let type_url = LISTENERS.into();
-        Ok(if delta {
-            let requests = stream::iter([DeltaDiscoveryRequest { node, type_url, ..Default::default() }]);
-            let request = e2e::grpc::request(requests.chain(stream::pending()), metadata);
-            client.delta_aggregated_resources(request).await?.into_inner().map_ok(|one| one.resources.len()).boxed()
-        } else {
-            let requests = stream::iter([DiscoveryRequest { node, type_url, ..Default::default() }]);
-            let request = e2e::grpc::request(requests.chain(stream::pending()), metadata);
-            client.stream_aggregated_resources(request).await?.into_inner().map_ok(|one| one.resources.len()).boxed()
-        })
-    }
-
-    /// The server's certificate, which must be valid now.
-    async fn certificate(&self) -> CertificateDer<'static> {
-        let mut roots = rustls::RootCertStore::empty();
-        roots.add(CertificateDer::from_pem_slice(self.authority.as_bytes()).unwrap()).unwrap();
-        let config = rustls::ClientConfig::builder_with_provider(e2e::crypto());
-        let config =
-            config.with_safe_default_protocol_versions().unwrap().with_root_certificates(roots).with_no_client_auth();
-        let tcp = tokio::net::TcpStream::connect((self.address, 18000)).await.unwrap();
-        let tls = tokio_rustls::TlsConnector::from(Arc::new(config)).connect(SERVER_NAME.try_into().unwrap(), tcp);
-        tls.await.unwrap().get_ref().1.peer_certificates().unwrap()[0].clone()
     }
 }

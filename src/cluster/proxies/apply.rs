@@ -3,11 +3,13 @@
 use std::{fmt, sync::Arc};
 
 use anyhow::{Context, Result, bail};
+use k8s_openapi::api::core::v1::Service;
 use kube::{
     Api,
-    api::{DeleteParams, Patch, PatchParams, Preconditions},
+    api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions},
 };
-use serde_json::Value;
+use serde::Deserialize;
+use serde_json::{Value, json};
 
 use super::{
     manifests::{self, Manifests},
@@ -16,8 +18,14 @@ use super::{
 };
 use crate::{
     api::{Name, Unready, Workload},
-    cluster::{Cluster, MANAGER, fingerprint, lock, raw::Raw, retry::refusal},
+    cluster::{
+        Cluster, MANAGER, fingerprint, lock,
+        raw::{Raw, items},
+        retry::refusal,
+    },
 };
+
+const REPAIRER: &str = "chancery-repair";
 
 pub async fn run(cluster: &Cluster, gateway: Name) -> Result<()> {
     let workload = lock(&cluster.proxies.state).gateways.get(&gateway).map(|gateway| gateway.workload.clone());
@@ -85,6 +93,7 @@ impl Job<'_> {
         if let Some(live) = api.get_opt(&self.name.name).await? {
             let live = Owned::read(part, &live).filter(|live| live.gateway_uid == workload.uid).ok_or(Foreign)?;
             if has_other_cluster_ip(workload, &live) {
+                self.rehearse(&manifest).await?;
                 self.delete(api, &live).await?;
             } else {
                 // The UID keeps the force from an object that has taken this one's place meanwhile.
@@ -92,11 +101,42 @@ impl Job<'_> {
                 params = params.force();
             }
         }
-        let result = api.patch(&self.name.name, &params, &Patch::Apply(manifest)).await?;
+        let patch = Patch::Apply(&manifest);
+        let result = match api.patch(&self.name.name, &params, &patch).await {
+            Err(kube::Error::Api(status)) if status.code == 422 && params.force => {
+                self.overwrite(api, &manifest).await.map_err(|_| kube::Error::Api(status))?;
+                api.patch(&self.name.name, &params, &patch).await?
+            }
+            result => result?,
+        };
         if let Some((gateway, result)) = lock(state).gateways.get_mut(&self.gateway).zip(Owned::read(part, &result)) {
             gateway.applied.insert(part, (wanted, result.fingerprint));
         }
         Ok(())
+    }
+
+    /// Fails if the API server would refuse this Service as invalid, which it tells before it sees that the name is taken.
+    async fn rehearse(&self, service: &Value) -> Result<()> {
+        let api = Api::<Service>::namespaced(self.cluster.client.clone(), &self.name.namespace);
+        let params = PostParams { dry_run: true, ..PostParams::default() };
+        match api.create(&params, &Service::deserialize(service)?).await {
+            // A quota may have no room for a second Service.
+            Err(kube::Error::Api(status)) if status.is_already_exists() || status.code == 403 => Ok(()),
+            outcome => Ok(outcome.map(drop)?),
+        }
+    }
+
+    /// Applying keeps the list entries of others, and ours may not fit beside them: a port whose number was edited is
+    /// such an entry, and has the name of ours. A merge patch replaces lists whole, or changes nothing if the fault is
+    /// in the manifest. It then gives up its fields, which could otherwise never be removed by applying.
+    async fn overwrite(&self, api: &Api<Raw>, manifest: &Value) -> kube::Result<Raw> {
+        let params = PatchParams { field_manager: Some(REPAIRER.into()), ..PatchParams::default() };
+        let uid = &manifest["metadata"]["uid"];
+        let spec = json!({"metadata": {"uid": uid}, "spec": manifest["spec"]});
+        let repaired = api.patch(&self.name.name, &params, &Patch::Merge(spec)).await?.json();
+        let others = items(&repaired["metadata"]["managedFields"]).iter().filter(|entry| entry["manager"] != REPAIRER);
+        let release = json!({"metadata": {"uid": uid, "managedFields": others.collect::<Vec<_>>()}});
+        api.patch(&self.name.name, &params, &Patch::Merge(release)).await
     }
 
     async fn delete(&self, api: &Api<Raw>, owned: &Owned) -> Result<()> {
