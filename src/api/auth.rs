@@ -196,7 +196,8 @@ pub struct ExternalHttp {
     /// `X-Forwarded-Proto`.
     #[schemars(length(max = 64))]
     pub request_headers: Vec<String>,
-    /// Headers of its answer that go to the backend. A client's own copies are removed.
+    /// Headers of its answer that go to the backend. A client's own copies are removed, but for
+    /// `Authorization` and `Cookie`.
     #[schemars(length(max = 64))]
     pub headers_to_backend: Vec<String>,
 }
@@ -213,26 +214,32 @@ pub struct Authorization {
 
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[schemars(transform = rule(
+    "self.action == 'Deny' || has(self.claims) || has(self.scopes) || has(self.clients) || has(self.methods) || has(self.clientCIDRs)",
+    "would admit everyone: give it a condition, or use defaultAction",
+))]
 pub struct AuthorizationRule {
     /// What happens to a request that matches.
     pub action: Verdict,
     /// Verified claims, all of which must match.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(min = 1))]
     pub claims: Vec<ClaimMatch>,
     /// Scopes, all of which the verified token's `scope` or `scp` must hold.
-    #[serde(default)]
-    #[schemars(inner(length(max = 253), pattern("^[!-~]+$")))]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(min = 1), inner(length(max = 253), pattern("^[!-~]+$")))]
     pub scopes: Vec<String>,
     /// API clients, any of which matches.
-    #[serde(default)]
-    #[schemars(inner(length(min = 1)))]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(min = 1), inner(length(min = 1)))]
     pub clients: Vec<String>,
     /// Any of these matches: an HTTP method (`GET`), a gRPC method (`/shop.Cart/Add`) or a gRPC service (`/shop.Cart/*`).
-    #[serde(default)]
-    #[schemars(inner(pattern(r"^([A-Z]+|/[A-Za-z0-9_.]+/([A-Za-z0-9_]+|\*))$")))]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(min = 1), inner(pattern(r"^([A-Z]+|/[A-Za-z0-9_.]+/([A-Za-z0-9_]+|\*))$")))]
     pub methods: Vec<String>,
     /// Address ranges, any of which may hold the client's address.
-    #[serde(default, rename = "clientCIDRs")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty", rename = "clientCIDRs")]
+    #[schemars(length(min = 1))]
     pub client_cidrs: Vec<String>,
 }
 

@@ -44,7 +44,7 @@ pub struct Listener {
     pub tls: Option<ListenerTls>,
     pub allowed_routes: AllowedRoutes,
     /// Not implemented: read only to be refused.
-    pub filters: Option<Value>,
+    pub filters: BTreeMap<String, Vec<Value>>,
 }
 
 #[derive(Default, PartialEq, Deserialize)]

@@ -137,7 +137,8 @@ pub struct ClientAddress {
     /// How many proxies in front append to `X-Forwarded-For`.
     #[schemars(range(max = 16))]
     pub trusted_hops: Option<u32>,
-    /// The address ranges of the proxies in front, whose `X-Forwarded-For` is believed.
+    /// The address ranges of the proxies in front, whose `X-Forwarded-For` is believed. `X-Forwarded-Proto` is then
+    /// believed from everyone.
     #[serde(rename = "trustedCIDRs")]
     #[schemars(length(max = 256))]
     pub trusted_cidrs: Vec<String>,

@@ -54,22 +54,20 @@ pub fn set(name: &str, format: String) -> HeaderValueOption {
 /// Removes a client's own copies of the headers that a backend takes on trust, and sets those that hold claims.
 pub fn identity(policies: &Policies) -> Option<HeaderMutationPerRoute> {
     let auth = &policies.auth;
-    let (mut trusted, mut claims) = (Vec::new(), Vec::new());
+    let (mut removed, mut claims) = (Vec::new(), Vec::new());
     for (payload, wanted) in auth.jwt.iter().flat_map(|jwt| &jwt.claims_to_headers) {
-        trusted.push(wanted.header.clone());
+        removed.extend(spellings(&wanted.header));
         claims.push(set(&wanted.header, jwt::claim_format(payload, &wanted.claim)));
     }
     for (claim, header) in rate_limit::claims(policies) {
         claims.extend(jwt::payloads(auth).iter().map(|payload| set(&header, jwt::claim_format(payload, claim))));
-        trusted.push(header);
+        removed.push(header);
     }
+    removed.extend(auth.api_key.iter().flat_map(|keys| spellings(&keys.client_header)));
     let external = auth.external.iter().flat_map(|external| &external.http);
-    trusted.extend(external.flat_map(|http| &http.headers_to_backend).cloned());
-
-    // To CGI and its heirs, `x_user` is `x-user`. The API key filter overwrites only the latter.
-    let client = auth.api_key.iter().map(|keys| &keys.client_header);
-    let twins = trusted.iter().chain(client).filter(|name| name.contains('-')).map(|name| name.replace('-', "_"));
-    let mut removed: Vec<_> = twins.chain(trusted.iter().cloned()).map(|name| name.to_ascii_lowercase()).collect();
+    let vouched = external.flat_map(|http| &http.headers_to_backend).flat_map(|name| spellings(name));
+    // The service needs these to decide, and no backend takes them on trust.
+    removed.extend(vouched.filter(|name| !["authorization", "cookie"].contains(&name.as_str())));
     removed.sort_unstable();
     removed.dedup();
 
@@ -77,4 +75,14 @@ pub fn identity(policies: &Policies) -> Option<HeaderMutationPerRoute> {
     let request_mutations: Vec<_> = actions.map(|action| HeaderMutation { action: Some(action) }).collect();
     (!request_mutations.is_empty())
         .then(|| HeaderMutationPerRoute { mutations: Some(Mutations { request_mutations, ..rest() }) })
+}
+
+/// To CGI and its heirs, `x_user` is `x-user`. Each separator doubles the spellings, so only the first six count.
+fn spellings(name: &str) -> Vec<String> {
+    let name = name.to_ascii_lowercase();
+    let mut words = name.splitn(7, ['-', '_']);
+    let first = Vec::from_iter(words.next().map(str::to_owned));
+    words.fold(first, |starts, word| {
+        starts.iter().flat_map(|start| ['-', '_'].map(|separator| format!("{start}{separator}{word}"))).collect()
+    })
 }

@@ -40,11 +40,13 @@ pub fn jwt_provider(provider: &Provider) -> Part {
             (JwksSourceSpecifier::RemoteJwks(remote), vec![need(upstream)])
         }
     };
-    let headers = provider
-        .from
-        .headers
-        .iter()
-        .map(|header| JwtHeader { name: header.name.clone(), value_prefix: header.prefix.clone().unwrap_or_default() });
+    let headers = provider.from.headers.iter().flat_map(|header| {
+        let prefix = header.prefix.as_deref().unwrap_or_default();
+        // HTTP ignores the case of a scheme, and Envoy does not.
+        let others: &[&str] = if prefix == "Bearer " { &["bearer ", "BEARER "] } else { &[] };
+        let prefixes = [prefix].into_iter().chain(others.iter().copied());
+        prefixes.map(|prefix| JwtHeader { name: header.name.clone(), value_prefix: prefix.into() })
+    });
     let definition = JwtProvider {
         issuer: provider.issuer.clone().unwrap_or_default(),
         audiences: provider.audiences.clone(),

@@ -9,7 +9,7 @@ use envoy_types::pb::envoy::{
             AccessLogFilter, AndFilter, ComparisonFilter, HeaderFilter, ResponseFlagFilter, StatusCodeFilter,
             access_log_filter::FilterSpecifier, comparison_filter::Op,
         },
-        core::v3::RuntimeUInt32,
+        core::v3::{RuntimeUInt32, SubstitutionFormatString, substitution_format_string::Format},
     },
     extensions::filters::network::http_connection_manager::v3::{LocalReplyConfig, ResponseMapper},
 };
@@ -37,6 +37,7 @@ pub fn config() -> LocalReplyConfig {
         grpc(all([no_cluster(), is(500)]), Code::Unavailable, Some(INVALID_BACKEND)),
         message(all([no_cluster(), is(500)]), INVALID_BACKEND),
         message(no_cluster(), "The backend is not known yet"),
+        refusal(all([external(), all([status(Op::Ge, 400), status(Op::Le, 403)])])),
         grpc(is(500), Code::Unavailable, None),
         grpc(is(421), Code::Unavailable, None),
         grpc(is(413), Code::ResourceExhausted, Some(TOO_LARGE)),
@@ -51,6 +52,13 @@ pub fn config() -> LocalReplyConfig {
 
 fn message(when: AccessLogFilter, text: &str) -> ResponseMapper {
     ResponseMapper { filter: Some(when), body: Some(inline(text)), ..rest() }
+}
+
+/// A service's refusal may have no body, which would leave a gRPC client without a message.
+fn refusal(when: AccessLogFilter) -> ResponseMapper {
+    let text = Format::TextFormatSource(inline("The authorisation service refuses this call (%LOCAL_REPLY_BODY%)"));
+    let format = SubstitutionFormatString { format: Some(text), ..rest() };
+    ResponseMapper { filter: Some(all([when, is_grpc(true)])), body_format_override: Some(format), ..rest() }
 }
 
 fn grpc(when: AccessLogFilter, code: Code, text: Option<&str>) -> ResponseMapper {

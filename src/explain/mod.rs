@@ -28,7 +28,7 @@ use crate::{
 /// One explanation for each Gateway that gets furthest with the request: to a rule, to a listener, or to the port.
 pub fn explain(db: &Resolver, files: Option<&View>, only: Option<&str>, request: &Request) -> Result<Vec<Explanation>> {
     let mut listeners = db.all_listeners();
-    listeners.retain(|(gateway, own)| own.is_served() && only.is_none_or(|only| only == gateway.to_string()));
+    listeners.retain(|(gateway, own)| own.is_listening() && only.is_none_or(|only| only == gateway.to_string()));
     let gateways: BTreeSet<_> = listeners.iter().map(|(gateway, _)| gateway).collect();
     let walk = |gateway: &Name| {
         let answer = Explanation { gateway: gateway.to_string(), ..Explanation::default() };

@@ -39,7 +39,7 @@ pub struct Requirement {
 pub struct Provider {
     /// A digest of the rest.
     pub name: Arc<str>,
-    /// Names where the verified claims are left for the route. It follows from the issuer alone.
+    /// Names where the verified claims are left for the route. It outlasts a change of local keys.
     pub payload: Arc<str>,
     pub issuer: Option<String>,
     pub audiences: Vec<String>,

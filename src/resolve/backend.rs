@@ -133,7 +133,16 @@ pub fn check(db: &Resolver, backend: &Manifest<Backend>) -> Result<(), Problem> 
 
 /// An address or a DNS name. In a cluster, none that plainly means the proxy's own pod or node.
 pub fn check_host(db: &Resolver, host: &str, at: &str) -> Result<(), Problem> {
-    let is_local = match host.parse::<IpAddr>().map(|address| address.to_canonical()) {
+    if is_local(host, at)? && db.in_cluster() {
+        let message = format!("{host} is a loopback or link-local address, which a cluster's proxies may not use");
+        return Err(Problem::invalid(at, message, "use a Service, or a routable address"));
+    }
+    Ok(())
+}
+
+/// Whether the host is the proxy's own machine or link; a problem if it is no host at all.
+pub fn is_local(host: &str, at: &str) -> Result<bool, Problem> {
+    Ok(match host.parse::<IpAddr>().map(|address| address.to_canonical()) {
         Ok(IpAddr::V4(address)) => address.is_loopback() || address.is_link_local() || address.is_unspecified(),
         Ok(IpAddr::V6(address)) => address.is_loopback() || address.is_unicast_link_local() || address.is_unspecified(),
         Err(_) => {
@@ -153,10 +162,5 @@ pub fn check_host(db: &Resolver, host: &str, at: &str) -> Result<(), Problem> {
             }
             last == "localhost"
         }
-    };
-    if is_local && db.in_cluster() {
-        let message = format!("{host} is a loopback or link-local address, which a cluster's proxies may not use");
-        return Err(Problem::invalid(at, message, "use a Service, or a routable address"));
-    }
-    Ok(())
+    })
 }

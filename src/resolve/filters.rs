@@ -59,7 +59,8 @@ pub fn filters(context: &mut Context, written: &[Filter], scope: Scope, at: &str
             }
             Filter::Cors { cors: own } => resolved.filters.cors = Some(cors(own, &at("cors"))?),
             Filter::ExtensionRef { extension_ref: own } => {
-                resolved.auth_policies.push(context.policy(own, Kind::AuthPolicy, &at("extensionRef"))?);
+                let policy = context.auth_policy(own, &resolved.auth_policies, &at("extensionRef"))?;
+                resolved.auth_policies.push(policy);
             }
         }
     }

@@ -30,14 +30,14 @@ pub struct Parent {
 }
 
 impl Gateway {
-    pub fn served(&self) -> impl Iterator<Item = &Arc<Listener>> {
-        self.parents.values().flat_map(|parent| parent.served())
+    pub fn listening(&self) -> impl Iterator<Item = &Arc<Listener>> {
+        self.parents.values().flat_map(|parent| parent.listening())
     }
 }
 
 impl Parent {
-    pub fn served(&self) -> impl Iterator<Item = &Arc<Listener>> {
-        self.listeners.iter().filter(|listener| listener.is_served())
+    pub fn listening(&self) -> impl Iterator<Item = &Arc<Listener>> {
+        self.listeners.iter().filter(|listener| listener.is_listening())
     }
 }
 
@@ -49,7 +49,9 @@ pub fn gateway(db: &Resolver, manifest: &Manifest<gateway::Gateway>) -> Option<G
     let (spec, name) = (&manifest.spec, manifest.name());
     let is_ours = match db.get::<GatewayClass>(&class_key(spec)) {
         Some(class) => *class.spec.controller_name == *db.settings.controller_name,
-        None => !db.in_cluster() && spec.gateway_class_name == IMPLIED_CLASS,
+        // A class may be missing for a reinstallation, which must not empty the proxies that run.
+        None if db.in_cluster() => db.proxies.get(name).is_some(),
+        None => spec.gateway_class_name == IMPLIED_CLASS,
     };
     if !is_ours {
         return None;
@@ -71,7 +73,7 @@ pub fn gateway(db: &Resolver, manifest: &Manifest<gateway::Gateway>) -> Option<G
     }
     let overlaps = claims.overlaps();
     let finish = |listener: Listener| {
-        let overlaps = listener.is_served() && overlaps.contains(&(listener.port, listener.hostname.clone()));
+        let overlaps = listener.is_listening() && overlaps.contains(&(listener.port, listener.hostname.clone()));
         Arc::new(Listener { overlaps, ..listener })
     };
     let parents = owners.into_iter().map(|(key, listeners)| {

@@ -89,7 +89,7 @@ impl Listener {
         } else if transport == Transport::Tcp && db.settings.reserved_ports.contains(&spec.port) {
             let message = format!("the proxies use port {} themselves", spec.port);
             Some(Problem::new("PortUnavailable", &at("port"), message, "choose another port"))
-        } else if spec.filters.as_ref().is_some_and(|filters| *filters != serde_json::json!([])) {
+        } else if spec.filters.values().any(|filters| !filters.is_empty()) {
             Some(Problem::unimplemented(&at("filters"), "a listener's filters"))
         } else if spec.tls.as_ref().is_some_and(|tls| !tls.options.is_empty()) {
             Some(Problem::invalid(&at("tls/options"), "Chancery has no TLS options", "use the tls of a ListenerPolicy"))
@@ -152,13 +152,18 @@ impl Listener {
         self.refusal.is_none()
     }
 
+    /// One that is refused only for a setting keeps its port and hostname, so that no wider listener gets its requests.
+    pub fn is_listening(&self) -> bool {
+        self.refusal.as_ref().is_none_or(|refusal| refusal.reason == "UnsupportedValue")
+    }
+
     pub fn is_conflicted(&self) -> bool {
         self.refusal.as_ref().is_some_and(|refusal| refusal.reason.ends_with("Conflict"))
     }
 
-    /// Its protocol, if it is served.
-    fn served(&self) -> Option<Protocol> {
-        self.protocol.filter(|_| self.is_served())
+    /// Its protocol, if it listens.
+    fn listening(&self) -> Option<Protocol> {
+        self.protocol.filter(|_| self.is_listening())
     }
 
     fn conflict(&self, same_protocol: bool, rival: &str) -> Problem {
@@ -181,7 +186,7 @@ impl Claims {
     /// Takes the listeners of the next parent. They lose to earlier parents, and all lose a conflict among themselves.
     pub fn settle(&mut self, listeners: &mut [Listener]) {
         for listener in listeners.iter_mut() {
-            let Some((protocol, (taken, hostnames))) = listener.served().zip(self.0.get(&listener.port)) else {
+            let Some((protocol, (taken, hostnames))) = listener.listening().zip(self.0.get(&listener.port)) else {
                 continue;
             };
             let fits = protocol.shares_port_with(*taken);
@@ -191,9 +196,9 @@ impl Claims {
             }
         }
         let conflict = |own: &Listener| {
-            let protocol = own.served()?;
+            let protocol = own.listening()?;
             let neighbours = listeners.iter().filter(|other| other.index != own.index && other.port == own.port);
-            let fits = neighbours.filter_map(|other| Some((other.served()?.shares_port_with(protocol), other)));
+            let fits = neighbours.filter_map(|other| Some((other.listening()?.shares_port_with(protocol), other)));
             let rivals = fits.filter(|(fits, other)| !fits || other.hostname == own.hostname);
             let (fits, rival) = rivals.min_by_key(|(fits, _)| *fits)?;
             Some((own.index, own.conflict(fits, &format!("the listener {}", rival.name))))
@@ -202,7 +207,7 @@ impl Claims {
             listeners[index].refusal = Some(problem);
         }
         for listener in listeners {
-            if let Some(protocol) = listener.served() {
+            if let Some(protocol) = listener.listening() {
                 self.0.entry(listener.port).or_insert((protocol, BTreeSet::new())).1.insert(listener.hostname.clone());
             }
         }

@@ -185,8 +185,16 @@ impl Context<'_> {
         self.destination(reference, at)?.for_requests(self.db, self.route.key.kind == Kind::GrpcRoute)
     }
 
-    pub fn policy(&self, reference: &ObjectRef, kind: Kind, at: &str) -> Result<Key, Problem> {
-        let key = follow(self.db, &self.route.key, reference, &[kind], at)?;
-        self.db.objects.get(&key).ok_or_else(|| not_found(&key, at).because("BackendNotFound")).and(Ok(key))
+    /// A rule names a policy so that all of it applies, which it cannot beside one that sets the same field.
+    pub fn auth_policy(&self, reference: &ObjectRef, beside: &[Key], at: &str) -> Result<Key, Problem> {
+        let key = follow(self.db, &self.route.key, reference, &[Kind::AuthPolicy], at)?;
+        let policy = self.db.policies.get(&key).ok_or_else(|| not_found(&key, at).because("BackendNotFound"))?;
+        for other in beside.iter().filter(|other| **other != key).filter_map(|other| self.db.policies.get(other)) {
+            if let Some((field, _)) = other.fields.iter().find(|(field, _)| policy.setting(field).is_some()) {
+                let message = format!("{} and {key} both set {field}", other.key);
+                return Err(Problem::invalid(at, message, "set it in only one of the policies that the rule names"));
+            }
+        }
+        Ok(key)
     }
 }

@@ -151,10 +151,13 @@ impl Resolver {
             Vec::from_iter(counts.then(|| (secured.parent.gateway.clone(), key.clone(), ())))
         });
         self.ports.update(&self.parents, |_, parent| {
-            parent.served().map(|own| ((parent.gateway.clone(), own.port), own.hostname.clone(), own.clone())).collect()
+            parent
+                .listening()
+                .map(|own| ((parent.gateway.clone(), own.port), own.hostname.clone(), own.clone()))
+                .collect()
         });
         self.claims.update(&self.parents, |_, parent| {
-            let named = parent.served().filter(|own| !own.hostname.is_any());
+            let named = parent.listening().filter(|own| !own.hostname.is_any());
             named.map(|own| ((parent.gateway.clone(), own.port.number, own.hostname.clone()), (), ())).collect()
         });
     }
@@ -188,7 +191,7 @@ impl Resolver {
         self.shared.update(&self.reach, |_, reach| reach.shared());
 
         self.route_tables.update(&self.parents, |_, parent| {
-            let tables = parent.served().filter_map(|listener| TableId::of(&parent.gateway, listener));
+            let tables = parent.listening().filter_map(|listener| TableId::of(&parent.gateway, listener));
             tables.map(member).collect()
         });
         self.upstreams.update(&self.placements, |_, placement| placement.upstreams().map(member).collect());

@@ -5,7 +5,7 @@ use std::{net::IpAddr, sync::Arc};
 use super::{
     Resolver,
     gateway::{Gateway, class_key},
-    reference::fetch,
+    reference::{fetch, not_found},
 };
 use crate::api::{
     Key, Kind, Manifest, Problem, Workload,
@@ -23,7 +23,7 @@ pub fn workload(db: &Resolver, key: &Key, gateway: &Gateway) -> Option<Arc<Workl
         gateway: key.name.clone(),
         uid: manifest.uid.to_string(),
         valid,
-        ports: gateway.served().map(|listener| listener.port).collect(),
+        ports: gateway.listening().map(|listener| listener.port).collect(),
         labels: manifest.spec.infrastructure.labels.clone(),
         annotations: manifest.spec.infrastructure.annotations.clone(),
         addresses,
@@ -46,7 +46,11 @@ pub fn deployment(
     let addresses = spec.addresses.iter().enumerate().filter_map(|(index, own)| address(index, own).transpose());
     let addresses = addresses.collect::<Result<_, _>>()?;
 
-    let inherited = db.get::<GatewayClass>(&class_key(spec)).map(|class| class_parameters(db, &class)).transpose();
+    let class = db.get::<GatewayClass>(&class_key(spec));
+    if class.is_none() && db.in_cluster() {
+        return Err(not_found(&class_key(spec), "/spec/gatewayClassName").because("Invalid"));
+    }
+    let inherited = class.map(|class| class_parameters(db, &class)).transpose();
     let inherited = inherited.map_err(|problem| Problem {
         pointer: "/spec/gatewayClassName".into(),
         message: format!("the parameters of the GatewayClass are invalid: {}", problem.message).into(),

@@ -59,6 +59,7 @@ async fn each_key_has_its_own_allowance_which_route_edits_do_not_refill() {
         (from_elsewhere("/pair").header("x-team", "red"), "app"),
     ])
     .await;
+    assert_eq!(get("/all").await.text(), "Too many requests");
 
     // Envoy forgets all but 20 keys, unless told otherwise.
     assert_outcomes((0..50).map(|team| (get("/header").header("x-team", team), "app"))).await;

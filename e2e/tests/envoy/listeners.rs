@@ -273,3 +273,22 @@ async fn client_certificates_are_validated_per_port() {
     })
     .await;
 }
+
+#[tokio::test]
+async fn a_listener_that_is_refused_for_a_setting_leaves_its_host_to_no_other() {
+    let site = Site::new();
+    let _servers = site.services(["app"], BackendBuilder::http);
+    let listeners = "
+        - {name: any, protocol: HTTP, port: 8080, filters: {}}
+        - name: admin
+          protocol: HTTP
+          port: 8080
+          hostname: admin.example.com
+          filters: {requests: [{type: ExternalAuth, externalAuth: {protocol: HTTP, http: {}, backendRef: {name: app, port: 80}}}]}";
+    site.apply("app", [gateway_with(listeners), forward("HTTPRoute", "app", "app", "parentRefs: [{name: web}]")]);
+    let (chancery, _envoy) = site.start().await;
+
+    let get = |host| site.http().host(host).get("/");
+    assert_outcomes([(get("shop.example.com"), "app"), (get("admin.example.com"), "404")]).await;
+    chancery.until_condition("Gateway/web", "Accepted=True/ListenersNotValid").await;
+}

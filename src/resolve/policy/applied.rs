@@ -3,7 +3,7 @@
 use super::{
     Setting,
     precedence::{Rank, decide, on_object},
-    ranks_on_rule,
+    rule::ranks_on_rule,
 };
 use crate::{
     api::{Key, Kind, Name},
@@ -24,15 +24,16 @@ pub enum Effect {
     },
     /// By this locked policy.
     Overruled(Key),
-    /// The whole policy is broken, and the rule fails its requests.
+    /// The policy cannot be applied, and the rule fails its requests.
     Closes,
 }
 
 pub fn applied_on_rule(db: &Resolver, gateway: &Name, listener: &Listener, route: &Key, rule: &Rule) -> Vec<Applied> {
     let [auth, traffic] = ranks_on_rule(db, gateway, listener, route, rule);
-    let closing = auth.iter().flatten().filter(|attached| attached.closes);
-    let closing: Vec<_> = closing
-        .map(|own| Applied { policy: own.policy.key.clone(), field: "targetRefs", effect: Effect::Closes })
+    let broken = auth.iter().flatten().filter(|attached| attached.closes).map(|own| (&*own.policy, "targetRefs"));
+    let unmet = decide(&auth).unmet().into_iter().map(|(policy, field, _)| (policy, field));
+    let closing: Vec<_> = (broken.chain(unmet))
+        .map(|(policy, field)| Applied { policy: policy.key.clone(), field, effect: Effect::Closes })
         .collect();
     if closing.is_empty() { applied(&auth).into_iter().chain(applied(&traffic)).collect() } else { closing }
 }

@@ -10,8 +10,8 @@ use crate::{
         core::Data,
     },
     model::{
-        ApiKey, Authorization, AuthorizationRule, Credential, Duration, External, Jwt, Provider, Requirement, Sources,
-        claim_path, digest,
+        ApiKey, Authorization, AuthorizationRule, Credential, Duration, External, Jwt, Keys, Provider, Requirement,
+        Sources, claim_path, digest,
     },
     resolve::{
         Resolver,
@@ -19,8 +19,6 @@ use crate::{
         text,
     },
 };
-
-const AUTHENTICATION: [&str; 3] = ["jwt", "apiKey", "external"];
 
 pub fn resolve(db: &Resolver, manifest: &Manifest<AuthPolicy>) -> Policy {
     let spec = &manifest.spec;
@@ -42,8 +40,8 @@ pub fn resolve(db: &Resolver, manifest: &Manifest<AuthPolicy>) -> Policy {
         let mut rules = spec.authorization.iter().flat_map(|authorization| &authorization.rules);
         let trusts_identity = rules.any(|rule| rule.claims.len() + rule.scopes.len() + rule.clients.len() > 0);
         policy.locks = policy.fields.iter().map(|(field, _)| *field).collect();
-        if trusts_identity || policy.locks.iter().any(|field| AUTHENTICATION.contains(field)) {
-            policy.locks.extend(AUTHENTICATION);
+        if trusts_identity || policy.locks.iter().any(|field| *field != "authorization") {
+            policy.locks.extend(["jwt", "apiKey"]);
         }
     }
     policy
@@ -54,6 +52,7 @@ fn jwt(db: &Resolver, policy: &mut Policy, written: &auth::Jwt, at: &str) -> Res
         return Ok(Setting::Jwt(None));
     }
     let (mut providers, mut identities, mut claims_to_headers) = (Vec::new(), Vec::new(), Vec::new());
+    let mut headers_of = BTreeMap::new();
     for (index, own) in written.providers.iter().enumerate() {
         let at = format!("{at}/providers/{index}");
         let from = sources(&own.from, "authorization", Some("Bearer "), &at)?;
@@ -62,7 +61,12 @@ fn jwt(db: &Resolver, policy: &mut Policy, written: &auth::Jwt, at: &str) -> Res
         audiences.sort();
         audiences.dedup();
         let definition = (&own.issuer, &audiences, &from, own.forward);
-        let (name, payload) = (digest(&(definition, &keys)), digest(&own.issuer));
+        let name = digest(&(definition, &keys));
+        let payload = if matches!(keys, Keys::Local(_)) { digest(&definition) } else { name.clone() };
+        if *headers_of.entry(payload.clone()).or_insert(&own.claims_to_headers) != &own.claims_to_headers {
+            let message = "another provider takes the same tokens, but has other claimsToHeaders";
+            return Err(Problem::invalid(&at, message, "give each its own issuer or audiences"));
+        }
         identities.push(stored_in.map_or_else(|| name.clone(), |place| digest(&(definition, place))));
         for (index, pair) in own.claims_to_headers.iter().enumerate() {
             claim(&pair.claim, &format!("{at}/claimsToHeaders/{index}/claim"))?;

@@ -6,8 +6,8 @@ use base64::{
     engine::{DecodePaddingMode, GeneralPurpose, general_purpose::NO_PAD},
 };
 use http::Uri;
-use ring::{agreement, rand::SystemRandom};
 use serde_json::{Map, Value, json};
+use x509_parser::num_bigint::BigUint;
 
 use super::Policy;
 use crate::{
@@ -19,7 +19,7 @@ use crate::{
     model::{Authorities, Duration, Hostname, Keys, Upstream},
     resolve::{
         Resolver,
-        backend::check_host,
+        backend::{check_host, is_local},
         reference::{fetch, permit},
         text, tls,
     },
@@ -84,19 +84,8 @@ fn usable(key: &Value) -> Option<Map<String, Value>> {
             (is_sound && is_for(&["RS256", "RS384", "RS512", "PS256", "PS384", "PS512"]), &["n", "e"])
         }
         ("EC", Some(curve)) => {
-            let (algorithm, size, checker) = match curve {
-                "P-256" => ("ES256", 32, Some(&agreement::ECDH_P256)),
-                "P-384" => ("ES384", 48, Some(&agreement::ECDH_P384)),
-                "P-521" => ("ES512", 66, None),
-                _ => return None,
-            };
-            let padded = |field| {
-                let bytes = bytes(field)?;
-                let digits = without_zeros(&bytes);
-                Some([&vec![0; usize::checked_sub(size, digits.len())?], digits].concat())
-            };
-            let point = [vec![4], padded("x")?, padded("y")?].concat();
-            (is_for(&[algorithm]) && checker.is_none_or(|curve| is_on(curve, &point)), &["x", "y"])
+            let curve = CURVES.iter().find(|own| own.name == curve)?;
+            (is_for(&[curve.algorithm]) && curve.holds(&bytes("x")?, &bytes("y")?), &["x", "y"])
         }
         ("OKP", Some("Ed25519")) => (is_for(&["EdDSA"]) && bytes("x")?.len() == 32, &["x"]),
         ("oct", _) => (is_for(&["HS256", "HS384", "HS512"]), &["k"]),
@@ -112,11 +101,43 @@ fn without_zeros(number: &[u8]) -> &[u8] {
     &number[number.iter().take_while(|byte| **byte == 0).count()..]
 }
 
-/// Agreeing on a key with a point is ring's only way to have it checked.
-fn is_on(curve: &'static agreement::Algorithm, point: &[u8]) -> bool {
-    let own = agreement::EphemeralPrivateKey::generate(curve, &SystemRandom::new());
-    own.and_then(|own| agreement::agree_ephemeral(own, &agreement::UnparsedPublicKey::new(curve, point), |_| ()))
-        .is_ok()
+/// One of NIST's curves, y² = x³ - 3x + b modulo p.
+struct Curve {
+    name: &'static str,
+    algorithm: &'static str,
+    p: &'static str,
+    b: &'static str,
+}
+
+const CURVES: [Curve; 3] = [
+    Curve {
+        name: "P-256",
+        algorithm: "ES256",
+        p: "ffffffff00000001000000000000000000000000ffffffffffffffffffffffff",
+        b: "5ac635d8aa3a93e7b3ebbd55769886bc651d06b0cc53b0f63bce3c3e27d2604b",
+    },
+    Curve {
+        name: "P-384",
+        algorithm: "ES384",
+        p: "fffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffeffffffff0000000000000000ffffffff",
+        b: "b3312fa7e23ee7e4988e056be3f82d19181d9c6efe8141120314088f5013875ac656398d8a2ed19d2a85c8edd3ec2aef",
+    },
+    Curve {
+        name: "P-521",
+        algorithm: "ES512",
+        p: "1fffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff\
+            fffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff",
+        b: "51953eb9618e1c9a1f929a21a0b68540eea2da725b99b315f3b8b489918ef109e\
+            156193951ec7e937b1652c0bd3bb1bf073573df883d2c34f1ef451fd46b503f00",
+    },
+];
+
+impl Curve {
+    fn holds(&self, x: &[u8], y: &[u8]) -> bool {
+        let [p, b] = [self.p, self.b].map(|hex| BigUint::parse_bytes(hex.as_bytes(), 16).expect("it is hexadecimal"));
+        let [x, y] = [x, y].map(BigUint::from_bytes_be);
+        x < p && y < p && (y.pow(2) + &x * 3u8) % &p == (x.pow(3) + b) % &p
+    }
 }
 
 fn remote(db: &Resolver, policy: &mut Policy, remote: &RemoteJwks, at: &str) -> Result<Keys, Problem> {
@@ -125,6 +146,9 @@ fn remote(db: &Resolver, policy: &mut Policy, remote: &RemoteJwks, at: &str) -> 
         || refuse("this is no plain URL", "write it like https://idp.example.com/jwks.json, without a password");
     let uri = remote.uri.parse::<Uri>().ok().filter(|_| text::is_visible(&remote.uri)).ok_or_else(malformed)?;
     let authority = uri.authority().filter(|authority| !authority.as_str().contains('@')).ok_or_else(malformed)?;
+    if authority.host().starts_with('[') && !authority.host().contains(':') {
+        return Err(malformed());
+    }
     let https = uri.scheme_str() == Some("https");
     let port = match &authority.as_str()[authority.host().len()..] {
         "" if https => 443,
@@ -138,14 +162,15 @@ fn remote(db: &Resolver, policy: &mut Policy, remote: &RemoteJwks, at: &str) -> 
         let message = "these verify only an https URI without a backendRef";
         return Err(Problem::invalid(&authorities_at, message, "remove them; a BackendTLSPolicy verifies a backend"));
     }
+    let host = authority.host().trim_matches(['[', ']']).to_ascii_lowercase();
     let upstream = if let Some(reference) = &remote.backend_ref {
+        is_local(&host, &format!("{at}/uri"))?;
         let upstream = policy.service(db, reference, false, at)?;
         if https && matches!(upstream, Upstream::Backend { tls: false, .. }) {
             return Err(refuse("the URI is https, but its backend has no BackendTLSPolicy", "add one").missing());
         }
         upstream
     } else {
-        let host = authority.host().trim_matches(['[', ']']).to_ascii_lowercase();
         check_host(db, &host, &format!("{at}/uri"))?;
         if let Some(tenants) = &db.settings.tenants {
             let allows = |allowed: &String| Hostname::new(Some(allowed)).covers(&Hostname::new(Some(&host)));

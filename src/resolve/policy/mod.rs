@@ -10,6 +10,7 @@ mod jwks;
 mod listener;
 mod precedence;
 mod reach;
+mod rule;
 mod target;
 mod traffic;
 
@@ -20,15 +21,16 @@ pub use backend::{backend_settings, backend_tls};
 pub use listener::PortPolicies;
 pub use precedence::{Attached, attachments, rival};
 pub use reach::{Reach, Shared, gateways_of, reach};
+pub use rule::on_rule;
 pub use target::Target;
 
-use super::{Resolver, listener::Listener, rules::Rule, status::Note};
+use super::{Resolver, listener::Listener};
 use crate::{
     api::{
-        Age, Key, Kind, Manifest, Name, Object, Problem, Transport,
+        Age, Key, Kind, Manifest, Object, Problem, Transport,
         reference::{BackendRef, TargetRef},
     },
-    model::{self, Policies, Upstream},
+    model::{self, Upstream},
 };
 
 #[derive(PartialEq)]
@@ -117,6 +119,10 @@ impl Policy {
         }
     }
 
+    pub fn setting(&self, field: &str) -> Option<&Setting> {
+        self.fields.iter().find(|(own, _)| *own == field).map(|(_, setting)| setting)
+    }
+
     /// Resolves a field if it is written. `resolve` also gets the field's pointer.
     fn field<T>(
         &mut self,
@@ -146,69 +152,6 @@ impl Policy {
         destination.for_requests(db, grpc).ok_or_else(|| {
             Problem::invalid(&at, format!("the BackendTLSPolicy of {key} is broken"), "see that policy's status")
         })
-    }
-}
-
-/// What is in force on a rule, and whether a broken AuthPolicy closes it.
-pub fn on_rule(
-    db: &Resolver,
-    gateway: &Name,
-    listener: &Listener,
-    route: &Key,
-    rule: &Rule,
-    notes: &mut Vec<(Key, Note)>,
-) -> (Policies, bool) {
-    let [auth, traffic] = ranks_on_rule(db, gateway, listener, route, rule);
-    let is_closed = auth.iter().flatten().any(|attached| attached.closes);
-
-    let mut policies = Policies::default();
-    for ranks in [if is_closed { Vec::new() } else { auth }, traffic] {
-        let decision = precedence::decide(&ranks);
-        notes.extend(decision.overruled.iter().map(|(policy, field, by)| {
-            (policy.key.clone(), Note::Overruled { gateway: gateway.clone(), field, by: by.key.clone() })
-        }));
-        decision.origins(&mut policies.origins);
-        decision.settings().for_each(|setting| apply(setting.clone(), &mut policies));
-    }
-    let (own, inherited) = (rule.timeouts, &mut policies.timeouts);
-    inherited.request = own.request.or(inherited.request);
-    inherited.backend_request = own.backend_request.or(inherited.backend_request);
-    policies.retry = rule.retry.as_deref().cloned().or(policies.retry).filter(|retry| retry.attempts > 0);
-    (policies, is_closed)
-}
-
-/// Of AuthPolicies and of TrafficPolicies, the broadest first.
-fn ranks_on_rule(
-    db: &Resolver,
-    gateway: &Name,
-    listener: &Listener,
-    route: &Key,
-    rule: &Rule,
-) -> [Vec<precedence::Rank>; 2] {
-    let ranks = |kind| {
-        let mut ranks = precedence::on_listeners(db, kind, gateway, &[listener]);
-        ranks.extend(precedence::on_object(db, kind, route, rule.section.as_deref().as_slice()));
-        ranks
-    };
-    let mut auth = ranks(Kind::AuthPolicy);
-    let named = rule.auth_policies.iter().filter_map(|key| db.policies.get(key));
-    auth.push(named.map(|policy| Attached { closes: policy.broken, policy, section: None }).collect());
-    [auth, ranks(Kind::TrafficPolicy)]
-}
-
-fn apply(setting: Setting, policies: &mut Policies) {
-    match setting {
-        Setting::Jwt(jwt) => policies.auth.jwt = jwt,
-        Setting::ApiKey(api_key) => policies.auth.api_key = Some(api_key),
-        Setting::External(external) => policies.auth.external = Some(external),
-        Setting::Authorization(authorization) => policies.auth.authorization.push(authorization),
-        Setting::RateLimits(limits) => policies.rate_limits.extend(limits),
-        Setting::Bandwidth(bandwidth) => policies.bandwidth = Some(bandwidth),
-        Setting::MaxRequestBytes(size) => policies.max_request_bytes = Some(size),
-        Setting::Retry(retry) => policies.retry = Some(retry),
-        Setting::Timeouts(timeouts) => policies.timeouts = timeouts,
-        Setting::GrpcWeb(cors) => policies.grpc_web = Some(cors),
-        _ => {}
     }
 }
 

@@ -95,7 +95,22 @@ pub fn decide(ranks: &[Rank]) -> Decision<'_> {
     decision
 }
 
-impl Decision<'_> {
+impl<'a> Decision<'a> {
+    /// The overruled demands for credentials, where the lock makes none in their place. They close their rule.
+    pub fn unmet(&self) -> Vec<(&'a Policy, &'static str, &'a Policy)> {
+        let demands = |setting: &Setting| match setting {
+            Setting::Jwt(jwt) => jwt.as_ref().is_some_and(|jwt| !jwt.requirement.optional),
+            Setting::ApiKey(_) | Setting::External(_) => true,
+            _ => false,
+        };
+        let mut locked = self.chosen.iter().filter(|(own, field, _)| *field != "external" || own.locks.contains(field));
+        if locked.any(|(.., setting)| demands(setting)) {
+            return Vec::new();
+        }
+        let overruled = self.overruled.iter().copied();
+        overruled.filter(|(policy, field, _)| policy.setting(field).is_some_and(demands)).collect()
+    }
+
     pub fn settings(&self) -> impl Iterator<Item = &Setting> {
         self.chosen.iter().map(|(.., setting)| *setting)
     }
@@ -114,5 +129,5 @@ impl Decision<'_> {
 pub fn rival(db: &Resolver, policy: &Policy, target: &Target, field: &str) -> Option<Arc<Policy>> {
     let attached = db.attached_policies.values(&(policy.key.kind, target.key.clone()));
     let mut equals = attached.into_iter().filter(|other| other.section == target.section).map(|other| other.policy);
-    equals.find(|other| other.fields.iter().any(|(own, _)| *own == field)).filter(|winner| winner.key != policy.key)
+    equals.find(|other| other.setting(field).is_some()).filter(|winner| winner.key != policy.key)
 }

@@ -96,6 +96,9 @@ pub fn listener_set(
         (Some(secured), _) => acceptance(secured, secured.serves_any(), writer),
     };
     let programmed = writer.rejected().unwrap_or_else(|| match accepted.status {
+        "True" if db.in_cluster() && db.proxies.get(&parent.name).is_none_or(|proxies| proxies.unready.is_some()) => {
+            writer.condition("Programmed", false, "Pending", format!("{parent} is not programmed"))
+        }
         "True" => writer.check("Programmed", None),
         _ => Condition { r#type: "Programmed", ..accepted.clone() },
     });

@@ -17,6 +17,10 @@ pub enum Note {
     UsedBy(Name),
     /// The policy's field gives way to a lock, or to what its port has to share.
     Overruled { gateway: Name, field: &'static str, by: Key },
+    /// The policy's demand for credentials gives way to a lock that makes none.
+    Unmet { gateway: Name, field: &'static str, by: Key },
+    /// The policy counts requests by a header that authentication removes first.
+    Uncounted { gateway: Name, header: Box<str> },
     /// The route's rule gets no traffic, for another route takes it all.
     Shadowed { rule: u16, by: Key },
 }

@@ -119,6 +119,16 @@ fn overruled(notes: &[Note], ancestor: &Key) -> Vec<Problem> {
                     .warning(),
             )
         }
+        Note::Unmet { gateway, field, by } if Kind::Gateway.key(gateway) == *ancestor => {
+            let message =
+                format!("{by} is locked and demands no credentials, so the rules that need {field} are closed");
+            Some(Problem::new("Locked", &format!("/spec/{field}"), message, "demand them in the locked policy"))
+        }
+        Note::Uncounted { gateway, header } if Kind::Gateway.key(gateway) == *ancestor => {
+            let message = format!("authentication removes {header} first, so all clients share one allowance");
+            let remedy = "count by a Claim, or by the API key's clientHeader";
+            Some(Problem::new("HeaderRemoved", "/spec/localRateLimit", message, remedy).warning())
+        }
         _ => None,
     };
     notes.iter().filter_map(problem).collect()

@@ -12,7 +12,12 @@ use std::{
 };
 
 use super::{Settings, Tenants, Translator};
-use crate::{api::Change, envoy, files::Files};
+use crate::{
+    api::{Change, Kind, Name, ProxyState},
+    envoy,
+    files::Files,
+    snapshot::Type,
+};
 
 struct Fixture {
     name: String,
@@ -94,4 +99,20 @@ fn envoy_validates_the_output_of_all_fixtures() {
             );
         }
     }
+}
+
+#[test]
+fn a_gateway_with_proxies_outlasts_its_class() {
+    let fixture = FIXTURES.iter().find(|fixture| fixture.name == "cluster-tenants").unwrap();
+    let mut translator = Translator::new(fixture.settings());
+    let running =
+        Change::Proxies(Name::new("default", "web"), Some(ProxyState { addresses: Vec::new(), unready: None }));
+    translator.apply(fixture.changes.iter().cloned().chain([running]).collect());
+    let listeners =
+        |translator: &Translator, name| Some(translator.snapshot().gateway(name)?.version_of(Type::Listener));
+    let before = listeners(&translator, "default/web").unwrap();
+
+    translator.apply(vec![Change::Delete(Kind::GatewayClass.key(&Name::new("", "chancery")))]);
+    assert!(listeners(&translator, "default/web") == Some(before));
+    assert!(listeners(&translator, "default/addressed").is_none());
 }

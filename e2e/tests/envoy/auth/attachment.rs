@@ -151,3 +151,48 @@ async fn replicas_encode_a_rule_with_many_policies_alike() {
     assert!(resources.to_string().contains("ApiKeyAuthPerRoute"), "{resources}");
     assert_eq!(resources, other.get("/debug/snapshots/default/web").await);
 }
+
+#[tokio::test]
+async fn a_lock_that_demands_no_credentials_closes_the_rules_that_do() {
+    let shop = Shop::new();
+    let ban = json!({"action": "Deny", "claims": [{"name": "sub", "values": ["mallory"]}]});
+    let deny_list = json!({"authorization": {"defaultAction": "Allow", "rules": [ban]}});
+    let optional = json!({"jwt": {"mode": "Optional", "providers": [shop.provider(json!({}))]}});
+    for (name, lock) in [("listed", deny_list), ("optional", optional)] {
+        let own = auth(&format!("{name}-own"), &format!("HTTPRoute/{name}/{name}"), shop.jwt(json!({})));
+        let rules = [rule(name, json!({})), rule(&format!("{name}-open"), json!({}))];
+        let lock = auth(name, &format!("HTTPRoute/{name}"), with(lock, json!({"locked": true})));
+        shop.site.apply(name, [route_of(name, rules), lock, own]);
+    }
+    let _running = shop.site.start().await;
+
+    for name in ["listed", "optional"] {
+        shop.get(&format!("/{name}")).await.assert_status(500);
+        shop.get(&format!("/{name}-open")).await.assert_status(200);
+    }
+    let check = shop.site.run("check", &[]).await;
+    assert_eq!(check.code, Some(1));
+    assert!(check.stdout.contains("AuthPolicy default/listed is locked and demands no credentials"), "{check:?}");
+}
+
+#[tokio::test]
+async fn two_policies_that_a_rule_names_both_apply_or_close_it() {
+    let shop = Shop::new();
+    let name = |name| json!({"type": "ExtensionRef", "extensionRef": {"group": "chancery.dev", "kind": "AuthPolicy", "name": name}});
+    let naming = |path, policies: [&'static str; 2]| rule(path, json!({"filters": policies.map(name)}));
+    let unattached = |name, spec: Value| object("AuthPolicy", name, &spec.to_string());
+    shop.site.apply(
+        "all",
+        [
+            route_of("cart", [naming("both", ["token", "admin"]), naming("rivals", ["anyone", "admin"])]),
+            unattached("token", shop.jwt(json!({}))),
+            unattached("admin", only("sub", "admin")),
+            unattached("anyone", json!({"authorization": {"defaultAction": "Allow"}})),
+        ],
+    );
+    let _running = shop.site.start().await;
+
+    shop.get_as("/both", json!({"sub": "bob"})).await.assert_status(403);
+    shop.get_as("/both", json!({"sub": "admin"})).await.assert_status(200);
+    shop.get("/rivals").await.assert_status(500);
+}

@@ -111,3 +111,14 @@ async fn the_first_match_decides_among_the_most_rules_that_a_policy_may_have() {
         assert_eq!(shop.get_as("/cart", json!({"sub": format!("user-{user}")})).await.status, expected, "{user}");
     }
 }
+
+#[tokio::test]
+async fn an_allow_list_without_entries_is_refused() {
+    let shop = Shop::new();
+    for field in ["claims", "scopes", "clients", "methods", "clientCIDRs"] {
+        for entries in [json!([]), json!(null)] {
+            shop.protect("cart", json!({"authorization": {"rules": [{"action": "Allow", field: entries}]}}));
+            assert_eq!(shop.site.run("check", &[]).await.code, Some(1), "{field}: {entries}");
+        }
+    }
+}

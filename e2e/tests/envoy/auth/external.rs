@@ -25,6 +25,7 @@ fn sign_in_proxy(shop: &Shop) -> Backend {
             [("x-email", "ada@shop.test"), ("x-internal", "1"), ("set-cookie", "session=renewed")].into_response()
         }
         Some(b"session=anonymous") => StatusCode::OK.into_response(),
+        Some(b"session=expired") => StatusCode::UNAUTHORIZED.into_response(),
         _ => (StatusCode::FOUND, [("location", "https://login.test/")], "Please sign in").into_response(),
     };
     let service = shop.site.backend("login").serve(Router::new().fallback(answer));
@@ -147,4 +148,40 @@ async fn a_service_that_fails_hangs_or_is_down_admits_no_one() {
         assert_eq!(get(path).await.assert_status(503).text(), "The authorisation service is unavailable");
     }
     assert_eq!(shop.app.requests().len(), 2);
+}
+
+#[tokio::test]
+async fn a_service_that_may_replace_a_credential_gets_the_clients() {
+    let shop = Shop::new();
+    let service = sign_in_proxy(&shop);
+    shop.protect("cart", external("login", json!({"http": {"headersToBackend": ["Authorization", "Cookie"]}})));
+    let _running = shop.site.start().await;
+
+    shop.get("/cart").bearer("own").header("cookie", "session=ada").await.assert_status(200);
+    assert_eq!(service.requests()[0].header("authorization"), Some("Bearer own"));
+}
+
+#[tokio::test]
+async fn a_refusal_without_a_body_gives_a_grpc_client_a_message() {
+    let shop = Shop::new();
+    let (_service, _guide) = (sign_in_proxy(&shop), shop.route_guide());
+    shop.site.apply("auth", [auth("all", "Gateway/web", external("login", json!({"http": {}})))]);
+    let _running = shop.site.start().await;
+
+    let status = get_feature(&shop.site.http().channel(), &[("cookie", "session=expired")]).await.unwrap_err();
+    assert_eq!(status.code(), Code::Unauthenticated);
+    assert!(status.message().starts_with("The authorisation service refuses this call"), "{status}");
+}
+
+#[tokio::test]
+async fn a_route_may_add_a_service_under_a_lock() {
+    let shop = Shop::new();
+    let _service = doorman(&shop);
+    shop.site.apply("lock", [auth("lock", "Gateway/web", with(shop.jwt(json!({})), json!({"locked": true})))]);
+    shop.protect("cart", external("doorman", json!({"grpc": {}})));
+    let _running = shop.site.start().await;
+
+    shop.get("/cart").header("x-password", "open").await.assert_status(401);
+    shop.get_as("/cart", json!({})).await.assert_status(403);
+    shop.get_as("/cart", json!({})).header("x-password", "open").await.assert_status(200);
 }

@@ -171,3 +171,30 @@ async fn a_rate_limit_counts_only_verified_claims() {
     let seen = shop.get_as("/cart", json!({"sub": "bob"})).await.seen();
     assert!(!seen.headers.values().any(|value| value == "bob"), "{seen:?}");
 }
+
+#[tokio::test]
+async fn a_token_fills_only_its_own_providers_headers_in_any_spelling() {
+    let (shop, partners) = (Shop::new(), e2e::jwt::Key::es256());
+    let to = |header| json!([{"claim": "sub", "header": header}]);
+    let staff = shop.provider(json!({"audiences": ["staff"], "claimsToHeaders": to("x-staff-id")}));
+    let keys = json!({"inline": e2e::jwt::jwks([&partners])});
+    let partner = json!({"name": "partner", "audiences": ["partner"], "jwks": keys, "claimsToHeaders": to("x_id")});
+    shop.protect("cart", json!({"jwt": {"providers": [staff, shop.provider(partner)]}}));
+    let _running = shop.site.start().await;
+
+    let token = partners.sign(json!({"iss": super::ISSUER, "aud": "partner", "sub": "root"}));
+    let own = ["x-staff-id", "x_staff-id", "x-staff_id", "x_staff_id", "x-id"];
+    let seen = own.iter().fold(shop.get("/cart").bearer(&token), |get, name| get.header(name, "root")).await.seen();
+    assert_eq!((seen.header("x_id"), own.map(|name| seen.header(name))), (Some("root"), [None; 5]));
+}
+
+#[tokio::test]
+async fn the_scheme_of_a_token_may_be_in_lower_case() {
+    let shop = Shop::new();
+    shop.protect("cart", json!({"jwt": {"mode": "Optional", "providers": [shop.provider(super::sub_to_header())]}}));
+    let _running = shop.site.start().await;
+
+    let get = |token: String| shop.get("/cart").header("authorization", &format!("bearer {token}"));
+    assert_eq!(get(shop.token(json!({"sub": "ada"}))).await.seen().header("x-user"), Some("ada"));
+    get(e2e::jwt::Key::es256().sign(json!({"iss": super::ISSUER}))).await.assert_status(401);
+}

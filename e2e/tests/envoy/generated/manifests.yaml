@@ -201,7 +201,7 @@ team:
               claims~: [{name: $text, values: [$text]}]
               scopes~: [$word]
               clients~: [$text]
-              methods~: {some: [GET, /shop.Cart/Add, /shop.Cart/*]}
+              methods: {some: [GET, /shop.Cart/Add, /shop.Cart/*]}
               clientCIDRs~: [$range]
   - kind: ListenerPolicy
     name: t@
