@@ -171,8 +171,17 @@ async fn a_backend_tls_policy_verifies_the_server_and_never_falls_back_to_plaint
         site.expose(name, [if authority == "absent" { &plaintext } else { &server }]);
         site.apply(name, [route_to(name, name), policy("BackendTLSPolicy", name, &format!("Service/{name}"), &spec)]);
     }
+    let mirrored = "
+        rules:
+        - matches: [{path: {value: /mirrored}}]
+          filters: [{type: RequestMirror, requestMirror: {backendRef: {name: by-uri, port: 80}}}]
+          backendRefs: [{name: by-host, port: 80}]";
+    site.apply("mirrored", [attached("HTTPRoute", "mirrored", mirrored)]);
     let (chancery, _envoy) = site.start().await;
 
+    site.http().get("/mirrored").await.assert_status(200);
+    let copies = server.until_requests("/mirrored", 2).await;
+    assert!(copies.iter().any(|seen| seen.server_name.as_deref() == Some("sni.test")), "{copies:?}");
     assert_outcomes(cases.map(|(name, .., outcome)| (site.http().get(&format!("/{name}")), outcome))).await;
     assert_eq!(site.http().get("/by-uri").await.seen().server_name.as_deref(), Some("sni.test"));
     assert_eq!(plaintext.connections(), 0);

@@ -160,3 +160,37 @@ async fn datagrams_follow_weights_on_a_port_that_tcp_uses_too() {
     }
     assert_weighted(&counts);
 }
+
+#[tokio::test]
+async fn listener_and_backend_policies_apply_to_connections() {
+    let site = Site::new();
+    let mut servers = ["a", "b", "c"].map(|name| site.backend(name).tcp());
+    site.expose("app", &servers);
+    let listeners = "[{name: tls, protocol: TLS, port: 8443, tls: {mode: Terminate, certificateRefs: [{name: a}]}}]";
+    let sticky = "
+        healthCheck: {interval: 200ms, timeout: 20s, unhealthyThreshold: 1, tcp: {}}
+        loadBalancer: {type: ConsistentHash, by: {type: ClientAddress}}";
+    site.apply(
+        "app",
+        [
+            gateway_with(listeners),
+            tls_secret("a", &site.ca.issue(&["a.test"])),
+            forward("TLSRoute", "app", "app", "{parentRefs: [{name: web}], hostnames: [a.test]}"),
+            policy("ListenerPolicy", "web", "Gateway/web", "clientAddress: {proxyProtocol: true}"),
+            policy("BackendPolicy", "app", "Service/app", sticky),
+        ],
+    );
+    let (_chancery, envoy) = site.start().await;
+    let healthy = r"^cluster\.service.*\.membership_healthy$";
+    envoy.until_stat(healthy, 3).await;
+
+    let client = site.https("a.test").preamble("PROXY TCP4 198.51.100.7 192.0.2.9 4000 443\r\n");
+    let counts = greeters(&client, 12).await;
+    assert_eq!(counts.len(), 1, "{counts:?}");
+    assert_eq!(envoy.until_logged("client", "198.51.100.7").await["server-name"], "a.test");
+
+    let chosen = servers.iter_mut().find(|server| counts.contains_key(server.name())).unwrap();
+    chosen.stop().await;
+    envoy.until_stat(healthy, 2).await;
+    eventually("another server takes over", async || client.greeted().await).await;
+}
