@@ -99,7 +99,7 @@ impl Walk<'_> {
         let (name, detail) = (target.to_string(), "its share is closed".into());
         let mut own =
             Backend { name, weight, percent, detail, path: None, endpoints: Vec::new(), policies: Vec::new() };
-        if let Target::Upstream(upstream @ Upstream::Backend { backend, protocol, tls }) = target {
+        if let Target::Upstream(upstream @ Upstream::Backend { backend, protocol, tls, .. }) = target {
             own.endpoints = self.db.endpoints(self.gateway, upstream);
             own.policies = self.cite_policies(&self.db.policies_on_backend(backend));
             let protocol = match protocol {

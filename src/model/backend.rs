@@ -14,18 +14,14 @@ pub enum Upstream {
         backend: BackendPort,
         protocol: Protocol,
         tls: bool,
+        /// Whether it gives clients the cookie that it hashes. Envoy crashes if a request without a client, such as a
+        /// mirror's or a fetch of keys, goes to a cluster that does: so those go to one of another name.
+        sticky: bool,
     },
     /// A host that serves JWT keys.
-    Remote {
-        host: Arc<str>,
-        port: u16,
-        tls: Option<Authorities>,
-    },
+    Remote { host: Arc<str>, port: u16, tls: Option<Authorities> },
     /// All backends of a UDP listener, by weight. The share of one that is invalid is dropped.
-    Udp {
-        port: u16,
-        backends: Arc<[(u32, Option<BackendPort>)]>,
-    },
+    Udp { port: u16, backends: Arc<[(u32, Option<BackendPort>)]> },
 }
 
 /// A Service and one of its ports, or a Backend.
@@ -97,9 +93,10 @@ impl Upstream {
     /// Such as `service/shop/web/80/http1`.
     pub fn name(&self) -> Arc<str> {
         match self {
-            Self::Backend { backend: BackendPort { key, port }, protocol, tls } => {
+            Self::Backend { backend: BackendPort { key, port }, protocol, tls, sticky } => {
                 let port = port.map(|port| format!("/{port}")).unwrap_or_default();
-                format!("{}/{}{port}/{protocol:?}{}", key.kind, key.name, if *tls { "-tls" } else { "" }).to_lowercase()
+                let (tls, sticky) = (if *tls { "-tls" } else { "" }, if *sticky { "-sticky" } else { "" });
+                format!("{}/{}{port}/{protocol:?}{tls}{sticky}", key.kind, key.name).to_lowercase()
             }
             Self::Remote { host, port, tls: None } => format!("jwks/{host}/{port}"),
             Self::Remote { host, port, tls: Some(Authorities::System) } => format!("jwks/{host}/{port}/tls"),

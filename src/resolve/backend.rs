@@ -25,6 +25,16 @@ pub struct Destination {
 }
 
 impl Destination {
+    /// For the requests of a rule's own clients. None if its BackendTLSPolicy is broken.
+    pub fn for_clients(&self, db: &Resolver, grpc: bool) -> Option<Upstream> {
+        let mut upstream = self.for_requests(db, grpc)?;
+        if let Upstream::Backend { sticky, .. } = &mut upstream {
+            let settings = policy::backend_settings(db, &self.backend.key, self.port_name.as_deref(), &mut Vec::new());
+            *sticky = settings.load_balancer.and_then(|balancer| balancer.by?.ttl).is_some();
+        }
+        Some(upstream)
+    }
+
     /// None if its BackendTLSPolicy is broken.
     pub fn for_requests(&self, db: &Resolver, grpc: bool) -> Option<Upstream> {
         self.secured(db, if grpc || self.speaks_http2 { Protocol::Http2 } else { Protocol::Http1 })
@@ -36,12 +46,12 @@ impl Destination {
             Some((_, tls)) => tls.and(Some(true))?,
             None => false,
         };
-        Some(Upstream::Backend { backend: self.backend.clone(), protocol, tls })
+        Some(Upstream::Backend { backend: self.backend.clone(), protocol, tls, sticky: false })
     }
 
     /// For bytes that the proxy passes on as they come.
     pub fn plain(&self) -> Upstream {
-        Upstream::Backend { backend: self.backend.clone(), protocol: Protocol::Tcp, tls: false }
+        Upstream::Backend { backend: self.backend.clone(), protocol: Protocol::Tcp, tls: false, sticky: false }
     }
 }
 

@@ -49,13 +49,16 @@ pub fn cluster(db: &Resolver, gateway: &Name, upstream: &Upstream) -> Cluster {
                 certificate: None,
             });
         }
-        Upstream::Backend { backend: BackendPort { key, port }, protocol, tls } => {
+        Upstream::Backend { backend: BackendPort { key, port }, protocol, tls, sticky } => {
             let service = db.get::<Service>(key);
             let spec = service.as_ref().map(|service| &service.spec);
             let port_name =
                 spec.zip(*port).and_then(|(spec, port)| port_of(spec, port, Transport::Tcp)).map(|port| &*port.name);
             cluster.protocol = *protocol;
             cluster.settings = policy::backend_settings(db, key, port_name, &mut cluster.origins);
+            if let Some(hashed) = cluster.settings.load_balancer.as_mut().and_then(|balancer| balancer.by.as_mut()) {
+                hashed.ttl = hashed.ttl.filter(|_| *sticky);
+            }
             if let Some((policy, Some(tls))) = tls.then(|| policy::backend_tls(db, key, port_name)).flatten() {
                 let certificate = db.secured.get(&Kind::Gateway.key(gateway)).and_then(|own| own.client_certificate());
                 cluster.tls = Some(ClientTls { certificate, ..tls });

@@ -103,7 +103,7 @@ fn path(modifier: Option<&PathModifier>, scope: Scope, at: &str) -> Result<(), P
 }
 
 fn mirror(context: &mut Context, mirror: &filter::Mirror, at: &str) -> Option<Mirror> {
-    let upstream = context.upstream(&mirror.backend_ref, at)?;
+    let upstream = context.mirror(&mirror.backend_ref, at)?;
     let (numerator, denominator) = match &mirror.fraction {
         Some(fraction) => (fraction.numerator, fraction.denominator.unwrap_or(100)),
         None => (mirror.percent.unwrap_or(100), 100),

@@ -139,7 +139,9 @@ impl Context<'_> {
         for (index, reference) in rule.backend_refs.iter().enumerate() {
             let at = format!("{at}/backendRefs/{index}");
             let own = filters(self, &reference.filters, Scope { on_backend: true, matches_prefix }, &at)?;
-            let upstream = self.upstream(&reference.backend, &at).map(Target::Upstream);
+            let (destination, grpc) =
+                (self.destination(&reference.backend, &at), self.route.key.kind == Kind::GrpcRoute);
+            let upstream = destination.and_then(|to| to.for_clients(self.db, grpc)).map(Target::Upstream);
             let target = own.redirect.map(|redirect| Target::Redirect(Box::new(redirect))).or(upstream);
             let (weight, filters) = (reference.weight.unwrap_or(1), Resolved::boxed(own.filters));
             backends.extend((weight > 0).then(|| Backend {
@@ -181,7 +183,7 @@ impl Context<'_> {
     }
 
     /// None if the backend is invalid, or its BackendTLSPolicy is.
-    pub fn upstream(&mut self, reference: &BackendRef, at: &str) -> Option<Upstream> {
+    pub fn mirror(&mut self, reference: &BackendRef, at: &str) -> Option<Upstream> {
         self.destination(reference, at)?.for_requests(self.db, self.route.key.kind == Kind::GrpcRoute)
     }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use e2e::manifest::*;
-use e2e::{Backend, BackendBuilder, Request, Site, eventually};
+use e2e::{Backend, BackendBuilder, Load, Request, Site, eventually};
 
 /// Sends `/NAME` to a Service of these servers, under a policy.
 fn apply(site: &Site, name: &str, servers: &[Backend], spec: &str) {
@@ -50,6 +50,34 @@ async fn each_load_balancer_picks_in_its_own_way() {
     let first = get("/cookie").await;
     let cookie = first.header("set-cookie").unwrap().split(';').next().unwrap();
     assert!(get("/cookie").header("cookie", cookie).tally(10).await.keys().eq([first.backend().unwrap()]));
+}
+
+#[tokio::test]
+async fn a_backend_that_gives_out_cookies_also_takes_requests_that_have_no_client() {
+    let site = Site::new();
+    let [app] = site.services(["app"], BackendBuilder::http);
+    let mirrored = "
+        rules:
+        - filters: [{type: RequestMirror, requestMirror: {backendRef: {name: app, port: 80}}}]
+          backendRefs: [{name: app, port: 80}]";
+    let asks = "
+        external: {backendRef: {name: app, port: 80}, timeout: 30s, http: {pathPrefix: /check}}
+        jwt:
+          mode: Optional
+          providers: [{name: idp, jwks: {remote: {uri: 'http://idp.test/keys', backendRef: {name: app, port: 80}}}}]";
+    let sticky = "loadBalancer: {type: ConsistentHash, by: {type: Cookie, name: session, ttl: 1h}}";
+    let asks = policy("AuthPolicy", "app", "HTTPRoute/app", asks);
+    site.apply("app", [gateway(), attached("HTTPRoute", "app", mirrored), asks]);
+    let _running = site.start().await;
+
+    let load = Load::http(site.http().get("/load"));
+    site.apply("sticky", [policy("BackendPolicy", "app", "Service/app", sticky)]);
+    site.http().get("/").until("sets a cookie", |reply| reply.header("set-cookie").is_some()).await;
+    site.http().get("/page").await.assert_status(200);
+    for (path, count) in [("/page", 2), ("/check/page", 1), ("/keys", app.requests_to("/keys").len() + 1)] {
+        app.until_requests(path, count).await;
+    }
+    load.stop().await.assert_no_failure();
 }
 
 /// Each key stays on one server, and not all keys on the same.

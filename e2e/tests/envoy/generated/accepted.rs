@@ -1,8 +1,10 @@
-//! Whatever valid or nearly valid manifests Chancery is given, a running Envoy accepts what it is sent.
+//! Whatever valid or nearly valid manifests Chancery is given, a running Envoy accepts what it is sent, and
+//! survives requests under it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::net::Ipv4Addr;
+use std::time::Duration;
 
 use anyhow::ensure;
 use e2e::jwt::{self, Key};
@@ -50,16 +52,30 @@ async fn envoy_accepts_every_output() {
             Ok(())
         })
         .await;
+        send_requests(&site, &mut grammar.dice, &key.sign(json!({"iss": "a", "aud": "a", "a": "a"}))).await;
         assert_eq!(envoy.rejections().await, 0, "in round {round}; the proxy's log says why");
         for object in chancery.get("/debug/objects").await["objects"].as_array().unwrap() {
             let sound = object["problems"].as_array().unwrap().iter().all(|problem| problem["severity"] != "error");
             served.entry(object["kind"].as_str().unwrap().into()).or_default().insert(sound);
         }
     }
+    assert!(!server.requests_to("/a/b/sent").is_empty(), "no request got through");
     for kind in grammar.kinds() {
         assert!(served.get(kind).is_some_and(|seen| seen.contains(&true)), "no sound {kind} was served: {served:?}");
     }
     assert!(served.values().filter(|seen| seen.contains(&false)).count() >= 10, "too few faults: {served:?}");
+}
+
+/// Any answer will do. So will none, since a rule may retry for ever.
+async fn send_requests(site: &Site, dice: &mut Dice, token: &str) {
+    let requests = (0..TEAMS * 6).map(|index| {
+        let port = dice.pick(&[HTTP_PORT, 9000 + (index % TEAMS) as u16]);
+        let client = site.client(port).host(dice.pick(&["a.test", "b.test", "x.a.test"]));
+        let request = if dice.one_in(4) { client.grpc("/shop.Cart/Add") } else { client.get("/a/b/sent") };
+        let request = request.bearer(token).header("x-api-key", "key-a").header("origin", "https://a.test");
+        async move { tokio::time::timeout(Duration::from_secs(2), request.send()).await.ok() }
+    });
+    futures::future::join_all(requests).await;
 }
 
 /// The documents that an API server would admit. One that it would not keeps the whole set of files from loading.
