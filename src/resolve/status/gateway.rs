@@ -3,7 +3,7 @@
 use super::{Writer, tell};
 use crate::{
     api::{
-        Condition, GroupKind, Kind, ListenerStatus, Manifest, Object, Problem, Status,
+        Condition, GroupKind, Kind, ListenerStatus, Manifest, Name, Object, Problem, Status, Unready,
         gateway::{Gateway, ListenerSet, ValidationMode},
     },
     resolve::{
@@ -35,14 +35,12 @@ pub fn gateway(db: &Resolver, gateway: &Manifest<Gateway>, writer: &mut Writer) 
         None => acceptance(&secured, has_listener, writer),
     };
 
-    let proxies = db.proxies.get(gateway.name());
-    let programmed = writer.rejected().unwrap_or_else(|| match proxies.as_ref().map(|proxies| &proxies.unready) {
+    let programmed = writer.rejected().unwrap_or_else(|| match unready(db, gateway.name()) {
         _ if refusal.is_some() || !has_listener => {
             writer.condition("Programmed", false, "Invalid", "the Gateway is not accepted")
         }
-        None if db.in_cluster() => writer.condition("Programmed", false, "Pending", "its proxies are being deployed"),
-        Some(Some(unready)) => writer.condition("Programmed", false, unready.reason, unready.message.clone()),
-        _ => writer.check("Programmed", None),
+        Some(unready) => writer.condition("Programmed", false, unready.reason, unready.message),
+        None => writer.check("Programmed", None),
     });
 
     let unresolved =
@@ -66,7 +64,7 @@ pub fn gateway(db: &Resolver, gateway: &Manifest<Gateway>, writer: &mut Writer) 
         writer
             .note(&Problem::invalid("/spec/addresses", "addresses have no effect outside a cluster", remedy).warning());
     }
-    let addresses = proxies.map(|proxies| proxies.addresses).unwrap_or_default();
+    let addresses = db.proxies.get(gateway.name()).map(|proxies| proxies.addresses).unwrap_or_default();
     Some(Status::Gateway { addresses, conditions, listeners, attached_listener_sets })
 }
 
@@ -96,13 +94,28 @@ pub fn listener_set(
         (Some(secured), _) => acceptance(secured, secured.serves_any(), writer),
     };
     let programmed = writer.rejected().unwrap_or_else(|| match accepted.status {
-        "True" if db.in_cluster() && db.proxies.get(&parent.name).is_none_or(|proxies| proxies.unready.is_some()) => {
-            writer.condition("Programmed", false, "Pending", format!("{parent} is not programmed"))
-        }
-        "True" => writer.check("Programmed", None),
+        "True" => programmed_with(db, &parent.name, writer),
         _ => Condition { r#type: "Programmed", ..accepted.clone() },
     });
     Some(Status::ListenerSet { conditions: vec![accepted, programmed], listeners })
+}
+
+/// Why the Gateway's proxies take no traffic.
+fn unready(db: &Resolver, gateway: &Name) -> Option<Unready> {
+    match db.proxies.get(gateway) {
+        Some(proxies) => proxies.unready,
+        None => {
+            db.in_cluster().then(|| Unready { reason: "Pending", message: "its proxies are being deployed".into() })
+        }
+    }
+}
+
+/// For a valid listener or ListenerSet. Clients take `Programmed` as their cue to send traffic.
+fn programmed_with(db: &Resolver, gateway: &Name, writer: &mut Writer) -> Condition {
+    match unready(db, gateway) {
+        Some(_) => writer.condition("Programmed", false, "Pending", "the Gateway's proxies are not ready"),
+        None => writer.check("Programmed", None),
+    }
 }
 
 fn acceptance(secured: &Secured, holds: bool, writer: &Writer) -> Condition {
@@ -131,12 +144,18 @@ fn listeners(db: &Resolver, secured: &Secured, writer: &mut Writer) -> Vec<Liste
             .map(|kind| GroupKind { group: kind.group(), kind: kind.name() })
             .collect(),
         attached_routes: db.attached_routes.len(&(listener.owner.clone(), listener.name.clone())),
-        conditions: conditions(listener, tls, writer),
+        conditions: conditions(db, &secured.parent.gateway, listener, tls, writer),
     };
     secured.listeners().map(status).collect()
 }
 
-fn conditions(listener: &Listener, tls: &Termination, writer: &mut Writer) -> Vec<Condition> {
+fn conditions(
+    db: &Resolver,
+    gateway: &Name,
+    listener: &Listener,
+    tls: &Termination,
+    writer: &mut Writer,
+) -> Vec<Condition> {
     let accepted = match &listener.refusal {
         None if tls.lacks_authorities => {
             writer.condition("Accepted", false, "NoValidCACertificate", tell(&tls.unresolved))
@@ -148,7 +167,7 @@ fn conditions(listener: &Listener, tls: &Termination, writer: &mut Writer) -> Ve
         (Condition { r#type: "Programmed", ..accepted.clone() }, conflicted)
     } else {
         let programmed = if listener.is_served() && !tls.broken {
-            writer.check("Programmed", None)
+            programmed_with(db, gateway, writer)
         } else {
             writer.condition("Programmed", false, "Invalid", tell(listener.refusal.iter().chain(&tls.unresolved)))
         };
