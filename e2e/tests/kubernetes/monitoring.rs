@@ -18,7 +18,7 @@ async fn every_panel_has_data_and_a_failing_backend_raises_its_alert() {
     let https = "{name: https, protocol: HTTPS, port: 443, tls: {certificateRefs: [{name: web}]}}";
     let client = namespace.serve_echo(&GATEWAY.replace("listeners: [", &format!("listeners: [{https}, "))).await;
 
-    let [controller, proxies, rules, dashboard] = rendered().await;
+    let [dashboard, controller, proxies, rules] = rendered().await;
     let jobs = [job(&controller, SYSTEM), job(&proxies, &namespace.name)];
     let prometheus = Prometheus::start(&jobs, &rules["spec"]);
 
@@ -48,13 +48,16 @@ async fn each_alert_fires_on_its_fault_and_none_on_a_hiccup() {
     run(repository(".tools/bin/promtool"), &["test", "rules", cases.to_str().unwrap()], "").await.unwrap();
 }
 
+/// By kind and name.
 async fn rendered() -> [Value; 4] {
     let chart = repository("deploy/helm/chancery");
     let all = "monitoring.podMonitors=true,monitoring.alerts=true,monitoring.dashboard=true";
     let arguments = ["template", "chancery", chart.to_str().unwrap(), "-s", "templates/monitoring.yaml", "--set", all];
     let yaml = run("helm", &arguments, "").await.unwrap();
     let objects = serde_yaml::Deserializer::from_str(&yaml).map(|text| Value::deserialize(text).unwrap());
-    objects.collect::<Vec<_>>().try_into().unwrap()
+    let mut objects: Vec<_> = objects.collect();
+    objects.sort_by_key(|object| format!("{} {}", text(&object["kind"]), name(object)));
+    objects.try_into().unwrap()
 }
 
 fn metrics(query: &str) -> impl Iterator<Item = String> {
