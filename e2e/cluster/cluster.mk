@@ -19,7 +19,7 @@ test-cluster: cluster-tools $(PROMETHEUS) .tools/bin/promtool ## Test the chart 
 conformance: cluster-tools ## Run the Gateway API conformance suite (root); TEST="Name Name" picks tests
 	cargo build --bins
 	$(SUITE_GO) test -c -o $(CURDIR)/target/conformance.test
-	$(CLUSTER) run target/conformance.test -test.v -test.timeout 60m -root $(CURDIR) -tests "$(TEST)" \
+	$(CLUSTER) run target/conformance.test -test.v -test.parallel 4 -test.timeout 60m -root $(CURDIR) -tests "$(TEST)" \
 		-report-output target/conformance-report.yaml $(FLAGS)
 
 manifests: $(HELM) ## Generate the CRDs and the plain manifests in deploy/

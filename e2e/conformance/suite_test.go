@@ -11,6 +11,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 	"sigs.k8s.io/gateway-api/conformance"
@@ -20,6 +21,9 @@ import (
 	"sigs.k8s.io/gateway-api/conformance/utils/suite"
 	"sigs.k8s.io/gateway-api/pkg/features"
 )
+
+// gatewayTests is the number that docs/conformance.md claims.
+const gatewayTests = 147
 
 func TestSuite(t *testing.T) {
 	required, left := pickTests(t)
@@ -42,7 +46,8 @@ func TestSuite(t *testing.T) {
 			return result == true
 		})
 		t.Logf("%d of %d tests passed", len(required)-len(missing), len(required))
-		require.Empty(t, missing, "these tests failed or were skipped")
+		// To stop here would hide every test's result line.
+		assert.Empty(t, missing, "these tests failed or were skipped")
 	})
 
 	// The suite takes the features to test from the class's status.
@@ -58,6 +63,9 @@ func pickTests(t *testing.T) (required, left []string) {
 		} else {
 			left = append(left, test.ShortName)
 		}
+	}
+	if *picked == "" {
+		require.Equal(t, gatewayTests, len(required), "the suite has changed")
 	}
 	for name := range strings.FieldsSeq(*picked) {
 		require.True(t, name == "Files" || slices.Contains(required, name), "no test is named %s", name)
