@@ -72,6 +72,7 @@ pub struct EnvoyBuilder {
     node_id: String,
     bootstrap_flags: Vec<String>,
     drain_seconds: u32,
+    disabled: Option<&'static str>,
     files: PathBuf,
 }
 
@@ -81,7 +82,16 @@ impl EnvoyBuilder {
         let admin = site.free_address();
         let node_id = format!("envoy-{}", admin.port());
         let files = site.path(&node_id);
-        Self { gateway: gateway.into(), xds, admin, node_id, bootstrap_flags: Vec::new(), drain_seconds: 1, files }
+        Self {
+            gateway: gateway.into(),
+            xds,
+            admin,
+            node_id,
+            bootstrap_flags: Vec::new(),
+            drain_seconds: 1,
+            disabled: None,
+            files,
+        }
     }
 
     pub fn sotw(self, sotw: bool) -> Self {
@@ -95,6 +105,11 @@ impl EnvoyBuilder {
 
     pub fn drain_seconds(self, drain_seconds: u32) -> Self {
         Self { drain_seconds, ..self }
+    }
+
+    /// As if Envoy were built without the extension `CATEGORY/NAME`.
+    pub fn without(self, extension: &'static str) -> Self {
+        Self { disabled: Some(extension), ..self }
     }
 
     /// Starts the proxy and waits until it is ready.
@@ -130,6 +145,7 @@ impl EnvoyBuilder {
         command.arg("--config-path").arg(path).args(["--config-yaml", &overlay.to_string()]);
         command.args(["--concurrency", "1", "--disable-hot-restart", "--log-level", "warn"]);
         command.args(["--file-flush-interval-msec", "50", "--drain-time-s", &self.drain_seconds.to_string()]);
+        command.args(self.disabled.into_iter().flat_map(|extension| ["--disable-extensions", extension]));
         let mut process = Process::spawn(&mut command, &self.files);
         let admin = Client::new(self.admin);
         process.wait_until("Envoy's admin interface answers", async || admin.get("/ready").send().await).await;

@@ -33,7 +33,7 @@ pub fn raise_open_files() {
     }
 }
 
-/// Bounds the requests of one stream that answer no response.
+/// Bounds the requests of one stream that do anything but answer a response.
 pub struct RequestRate {
     /// When all requests so far are paid for at the steady rate.
     paid_at: Instant,

@@ -86,7 +86,7 @@ pub enum Variant {
 pub struct Progress {
     /// Whether the proxy's Gateway does not exist, or the sources have not synced yet.
     pub waiting: bool,
-    /// The last version of the Gateway that the proxy answered in full. It holds all of it but its `rejections`.
+    /// The version of the Gateway that the proxy holds, but for its `rejections`. `None` while a change is under way.
     pub version: Option<Version>,
     /// Indexed by [`Type`]; `None` until the proxy asks for the type.
     #[serde(serialize_with = "by_label")]
@@ -115,6 +115,11 @@ pub struct Rejection {
     pub origins: Vec<Arc<str>>,
     /// Envoy's reason, or a fixed text where that might quote a secret.
     pub message: Arc<str>,
+}
+
+impl Rejection {
+    /// The `resource` where a proxy rejects a response that holds nothing new to it.
+    pub const ANY: &str = "*";
 }
 
 /// Keeps a stream listed until dropped.

@@ -24,7 +24,7 @@ use super::{
     limits::{self, RequestRate},
     nodes::{Progress, Registration, Variant},
     server::{Peer, Server, until},
-    session::{Answer, Session},
+    session::{Answer, Receipt, Session},
     wire::{Chunks, Identity, Reader, Request, keep_spaces},
 };
 use crate::snapshot::Resources;
@@ -175,14 +175,14 @@ impl Stream {
 
     fn receive(&mut self, message: &[u8]) -> Result<(), Status> {
         let request = Request::decode(self.variant, message)?;
-        match self.session.receive(&request)? {
-            None => self.rate.admit(message.len(), Instant::now().into_std())?,
-            Some(Answer::Accepted) => {}
-            Some(Answer::Rejected(r#type, reason)) => {
-                self.server.nodes.metrics.rejections.add(r#type, 1);
-                let (node, gateway) = (&self.id, &*self.gateway);
-                tracing::warn!(node, gateway, r#type = r#type.label(), reason = &*reason, "a proxy rejected an update");
-            }
+        let Receipt { answer, asks } = self.session.receive(&request)?;
+        if asks || answer.is_none() {
+            self.rate.admit(message.len(), Instant::now().into_std())?;
+        }
+        if let Some(Answer::Rejected(r#type, reason)) = answer {
+            self.server.nodes.metrics.rejections.add(r#type, 1);
+            let (node, gateway) = (&self.id, &*self.gateway);
+            tracing::warn!(node, gateway, r#type = r#type.label(), reason = &*reason, "a proxy rejected an update");
         }
         Ok(())
     }

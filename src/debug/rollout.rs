@@ -55,8 +55,10 @@ pub fn of(key: &Key, report: Option<&Report>, server: &Server) -> Value {
 
     let proxy = |mut node: Node| {
         let (carriers, resources) = (carriers.get(&node.gateway)?, snapshot.gateway(&node.gateway)?);
-        node.rejections
-            .retain(|rejection| rejection.origins.contains(&origin) || blocks(rejection, resources, carriers));
+        node.rejections.retain(|rejection| {
+            let may_concern = rejection.origins.contains(&origin) || &*rejection.resource == Rejection::ANY;
+            may_concern || blocks(rejection, resources, carriers)
+        });
         Some(Proxy::new(node, &snapshot))
     };
     let definition = files.as_ref().and_then(|files| files.objects.get(key));

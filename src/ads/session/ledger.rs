@@ -4,7 +4,7 @@
 //! last, so a burst of changes goes out as one and a rejection points at few suspects.
 
 use std::{
-    collections::VecDeque,
+    collections::{HashSet, VecDeque},
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -14,6 +14,7 @@ use tonic::Status;
 
 use super::{
     Answer, Generation, PATIENCE,
+    holdback::Holdback,
     offer::Offer,
     quarantine::{Precedents, Quarantine, publishable},
     subscription::Subscription,
@@ -24,7 +25,7 @@ use crate::{
         nodes::{Exchange, Variant},
         wire::{Request, Response},
     },
-    snapshot::{Collection, Difference, Part, Resource, Resources, Type, Version},
+    snapshot::{Collection, Difference, Need, Part, Resource, Resources, Type, Version},
 };
 
 /// How long clusters wait for the last answer. One cluster that warms slowly must not hold up the next.
@@ -51,6 +52,11 @@ pub struct Ledger {
     /// Whether a response is due even if it is empty.
     is_expected: bool,
     quarantine: Quarantine,
+    holdback: Holdback,
+    /// While something is held back, the last generation that was sent in full.
+    held_after: Option<Generation>,
+    /// Why the last response was rejected, if nothing in it can be at fault.
+    unexplained: Option<Arc<str>>,
     exchange: Exchange,
 }
 
@@ -87,13 +93,17 @@ impl Ledger {
             owed: unknown,
             is_expected: false,
             quarantine: Quarantine::default(),
+            holdback: Holdback::default(),
+            held_after: None,
+            unexplained: None,
             exchange: Exchange::default(),
         }
     }
 
     /// Takes a request's names, whatever its nonce: under a stale one the response waits for the answer that is due.
-    pub fn subscribe(&mut self, request: &Request, known: &Collection) -> Result<(), Status> {
-        let Some(change) = self.subscription.apply(self.variant, request, known)? else { return Ok(()) };
+    /// Returns whether they ask for any change.
+    pub fn subscribe(&mut self, request: &Request, known: &Collection) -> Result<bool, Status> {
+        let Some(change) = self.subscription.apply(self.variant, request, known)? else { return Ok(false) };
         self.reconciled = None;
         self.is_expected |= change.everything || self.sends_all();
         self.owed.extend(self.sent.keys().filter(|_| change.everything).cloned());
@@ -106,20 +116,24 @@ impl Ledger {
             }
         }
         self.tidy();
-        Ok(())
+        Ok(true)
     }
 
     pub fn answer(&mut self, request: &Request, precedents: &Precedents, latest: &Resources) -> Option<Answer> {
         let nonce = request.nonce.parse::<u64>().ok()?;
         let earlier = self.flights.iter().position(|flight| flight.nonce == nonce)?;
         let flight = self.flights.drain(..=earlier).next_back()?;
+        self.unexplained = None;
         // In state of the world, an error that Envoy held back while warming comes with a later response's answer.
         let version = flight.holds.version();
         let is_late =
             earlier > 0 && version != self.accepted.version() && request.version.as_bytes() == version.digits();
         let Some(error) = request.error.as_ref().filter(|_| !is_late) else {
             (self.exchange.acknowledged, self.exchange.rejected) = (Some(version), None);
-            self.accepted = flight.holds;
+            let earlier = std::mem::replace(&mut self.accepted, flight.holds);
+            if self.r#type == Type::Listener {
+                self.holdback.earlier = earlier;
+            }
             return Some(Answer::Accepted);
         };
 
@@ -129,6 +143,7 @@ impl Ledger {
         self.exchange.rejected = Some(reason.clone());
         if !self.quarantine.blame(&changes, error, &reason, precedents, latest) {
             self.accepted = flight.holds;
+            self.unexplained = Some(reason.clone());
             return Some(Answer::Rejected(self.r#type, reason));
         }
         // A rejection is no rollback: of several resources, the proxy may have applied any.
@@ -148,6 +163,19 @@ impl Ledger {
             self.owed.push(name.clone());
             self.reconciled = None;
             self.tidy();
+        }
+    }
+
+    /// What the proxy rejects and holds no other form of.
+    pub fn missing(&self) -> impl Iterator<Item = Need> {
+        let absent = self.quarantine.verdicts().filter(|verdict| !self.accepted.contains_key(&verdict.resource));
+        absent.map(|verdict| (self.r#type, verdict.resource.clone()))
+    }
+
+    /// Holds back what needs any of these, and nothing else.
+    pub fn avoid(&mut self, missing: HashSet<Need>) {
+        if self.holdback.missing != missing {
+            (self.holdback.missing, self.reconciled) = (missing, None);
         }
     }
 
@@ -200,7 +228,7 @@ impl Ledger {
     /// The proxy holds nothing that is older than this generation.
     pub fn oldest_generation(&self) -> Generation {
         let answered = self.flights.front().map_or(self.generation, |flight| flight.after);
-        self.withheld_after.map_or(answered, |withheld_after| withheld_after.min(answered))
+        self.withheld_after.into_iter().chain(self.held_after).fold(answered, Generation::min)
     }
 
     pub fn is_idle(&self, offer: &Offer) -> bool {
@@ -227,12 +255,15 @@ impl Ledger {
     }
 
     pub fn rejections(&self, gateway: &Arc<str>) -> impl Iterator<Item = Rejection> {
-        self.quarantine.verdicts().map(|verdict| Rejection {
+        let verdicts = self.quarantine.verdicts().chain(&self.holdback.verdicts);
+        let explained = verdicts.map(|it| (it.resource.clone(), it.share.origins.clone(), it.reason.clone()));
+        let unexplained = self.unexplained.iter().map(|it| (Arc::from(Rejection::ANY), Vec::new(), it.clone()));
+        explained.chain(unexplained).map(|(resource, origins, message)| Rejection {
             gateway: gateway.clone(),
             r#type: self.r#type,
-            resource: verdict.resource.clone(),
-            origins: verdict.share.origins.clone(),
-            message: verdict.reason.clone(),
+            resource,
+            origins,
+            message,
         })
     }
 
@@ -245,6 +276,8 @@ impl Ledger {
         changed: &mut impl FnMut(&Resource),
     ) -> Option<Response> {
         let desired = self.quarantine.filter(served, &mut self.owed);
+        let desired = self.holdback.filter(desired, &self.accepted);
+        self.held_after = (!self.holdback.verdicts.is_empty()).then_some(self.held_after.unwrap_or(self.generation));
         let sent = std::mem::replace(&mut self.sent, desired);
         let (mut resources, mut absent) = (Vec::new(), Vec::new());
         let owed = std::mem::take(&mut self.owed);

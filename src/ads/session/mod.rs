@@ -10,6 +10,7 @@
 //! Every wait is bounded, and step 1 never waits for another. A session holds the snapshot's own collections, so its
 //! memory is the names that the proxy asks for, and its work for a change is what differs.
 
+mod holdback;
 mod ledger;
 mod offer;
 mod quarantine;
@@ -34,7 +35,7 @@ use super::{
     wire::{Request, Response},
 };
 use crate::snapshot::{
-    Resources,
+    Need, Resources,
     Type::{self, Cluster, Endpoint, Extension, Listener, Route, Secret},
     Version,
 };
@@ -77,6 +78,13 @@ struct Stage {
     since: Instant,
 }
 
+#[derive(Default)]
+pub struct Receipt {
+    pub answer: Option<Answer>,
+    /// Whether the request changed a subscription, or asked for something again.
+    pub asks: bool,
+}
+
 /// What a request said about a response.
 pub enum Answer {
     Accepted,
@@ -109,6 +117,7 @@ impl Session {
         self.waiting = resources.is_none();
         let Some(resources) = resources.or_else(|| self.latest.as_ref().map(|_| Arc::default())) else { return };
         self.generation += 1;
+        self.answered.take_if(|answered| *answered != resources.version());
         for r#type in [Cluster, Endpoint, Secret] {
             self.offers[r#type as usize].set(r#type, &resources, self.generation);
         }
@@ -123,17 +132,16 @@ impl Session {
         self.stages.push_back(Stage { resources, generation: self.generation, since });
     }
 
-    /// Returns what the request answers, if anything, or else the status that ends the stream.
-    pub fn receive(&mut self, request: &Request) -> Result<Option<Answer>, Status> {
-        let Some(r#type) = request.r#type else { return Ok(None) };
+    /// An error is the status that ends the stream.
+    pub fn receive(&mut self, request: &Request) -> Result<Receipt, Status> {
+        let Some(r#type) = request.r#type else { return Ok(Receipt::default()) };
         let (offer, latest) = (&mut self.offers[r#type as usize], self.latest.clone().unwrap_or_default());
         let ledger = self.ledgers[r#type as usize].get_or_insert_with(|| {
             self.resumed |= !request.version.is_empty() || !request.held.is_empty();
             Box::new(Ledger::new(r#type, self.variant, request, offer, latest.collection(r#type)))
         });
         let answer = ledger.answer(request, &self.precedents, &latest);
-        ledger.subscribe(request, latest.collection(r#type))?;
-        Ok(answer)
+        Ok(Receipt { answer, asks: ledger.subscribe(request, latest.collection(r#type))? })
     }
 
     /// The next response. Call it until there is none, after each input and at each [`Self::deadline`].
@@ -191,6 +199,10 @@ impl Session {
     }
 
     fn respond(&mut self, r#type: Type, now: Instant) -> Option<Response> {
+        if matches!(r#type, Listener | Route) {
+            let missing = self.missing();
+            self.ledgers[r#type as usize].as_mut()?.avoid(missing);
+        }
         let [clusters, endpoints, ..] = &mut self.ledgers;
         let offer = &self.offers[r#type as usize];
         let response = match (r#type, clusters, endpoints) {
@@ -203,6 +215,21 @@ impl Session {
         }?;
         self.nonce += 1;
         Some(response)
+    }
+
+    /// What the proxy rejects and has no other form of, and the clusters that are of no use without that.
+    fn missing(&self) -> HashSet<Need> {
+        let ledgers = [Cluster, Endpoint, Secret].into_iter().filter_map(|r#type| self.ledger(r#type));
+        let mut missing: HashSet<Need> = ledgers.flat_map(|ledger| ledger.missing()).collect();
+        let Some(clusters) = self.offers[Cluster as usize].served().filter(|_| !missing.is_empty()) else {
+            return missing;
+        };
+        for cluster in clusters.values() {
+            if cluster.parts.iter().flat_map(|part| &part.needs).any(|need| missing.contains(need)) {
+                missing.insert((Cluster, cluster.name.clone()));
+            }
+        }
+        missing
     }
 
     /// Lets the oldest stage take its next step, if it may.

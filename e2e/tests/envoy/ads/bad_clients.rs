@@ -57,6 +57,20 @@ async fn what_passes_a_limit_or_is_no_request_is_refused_with_the_reason() {
     (0..30_000).for_each(|_| flood.subscribe(xds::SECRETS, ["again"]));
     assert_refused(flood.refusal().await, Code::ResourceExhausted, "too many requests");
 
+    // Nonces count up, so each of these also answers the response to the one before.
+    let mut insatiable = script(&chancery, "insatiable").await;
+    insatiable.subscribe(xds::ENDPOINTS, ["again"]);
+    let first: u64 = insatiable.next().await.unwrap().nonce.parse().unwrap();
+    for nonce in first..first + 30_000 {
+        insatiable.send(DeltaDiscoveryRequest {
+            type_url: xds::ENDPOINTS.into(),
+            response_nonce: nonce.to_string(),
+            resource_names_subscribe: vec!["again".into()],
+            ..Default::default()
+        });
+    }
+    assert_refused(insatiable.refusal().await, Code::ResourceExhausted, "too many requests");
+
     let mut socket = Client::new(chancery.xds).stream().await.unwrap();
     socket.write_all(b"GET / HTTP/1.1\r\nHost: chancery\r\n\r\n").await.unwrap();
     tokio::time::timeout(e2e::PATIENCE, socket.read_to_end(&mut Vec::new())).await.expect("it stays open").ok();

@@ -132,6 +132,36 @@ async fn a_rejected_route_holds_up_no_other_route_of_its_hosts_and_keeps_its_pre
 }
 
 #[tokio::test]
+async fn a_route_keeps_its_backend_while_a_proxy_rejects_the_new_one() {
+    const REASON: &str = "it needs the cluster";
+    let site = Site::new();
+    let _servers = site.services(["old", "new"], BackendBuilder::http);
+    site.apply("gateways", twins());
+    site.apply("app", [twin_route_to("app", "old")]);
+    site.apply("check", [policy("BackendPolicy", "new", "Service/new", "healthCheck: {tcp: {}}")]);
+    let chancery = site.chancery().start().await;
+    let start = |builder: EnvoyBuilder| builder.without("envoy.health_checkers/envoy.health_checkers.tcp").start();
+    let envoys = futures::future::join_all(twin_proxies(&site, chancery.xds).map(start)).await;
+    let requests = twin_requests(&site, "/app");
+    let loads = requests.clone().map(Load::http);
+
+    site.apply("app", [twin_route_to("app", "new")]);
+    until_status_says(&chancery, "HTTPRoute/app", REASON, true).await;
+    chancery.until_condition("BackendPolicy/new", "Programmed=False/Rejected").await;
+    for envoy in &envoys {
+        until_synced(&chancery, envoy).await;
+    }
+    until_backend(&requests, "old").await;
+    let rollout = chancery.get("/debug/objects/HTTPRoute/default/app").await;
+    assert_eq!([0, 1].map(|proxy| &rollout["nodes"][proxy]["state"]), ["rejected"; 2], "{rollout:#}");
+
+    site.remove("check");
+    until_backend(&requests, "new").await;
+    until_status_says(&chancery, "HTTPRoute/app", REASON, false).await;
+    assert_no_failure(loads).await;
+}
+
+#[tokio::test]
 async fn an_occupied_port_shows_on_its_gateway_and_the_other_listeners_follow_their_changes() {
     const REASON: &str = "Address already in use";
     let site = Site::new();

@@ -182,3 +182,14 @@ fn a_version_counts_as_held_only_once_all_of_it_is_answered() {
     proxy.ack(Listener).settle();
     assert_eq!(proxy.session.progress().version, Some(proxy.resources.version()));
 }
+
+#[test]
+fn a_version_that_returns_is_not_held_until_it_is_answered_again() {
+    let mut proxy = Script::new(Variant::Delta, [whole(Listener, "l=1")]);
+    proxy.want(Listener, &[]).settle();
+    proxy.publish([whole(Listener, "l=2")], &[]).sent();
+    proxy.publish([whole(Listener, "l=1")], &[]).sent();
+    assert_eq!(proxy.session.progress().version, None);
+    proxy.ack(Listener).settle();
+    assert_eq!(proxy.session.progress().version, Some(proxy.resources.version()));
+}

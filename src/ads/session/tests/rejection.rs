@@ -167,3 +167,44 @@ fn a_proxy_that_rejects_everything_is_soon_left_alone() {
     assert!(responses < 300, "{responses}");
     assert_eq!(proxy.sent_within(LONG), NOTHING);
 }
+
+#[test]
+fn a_route_stays_where_it_is_while_its_new_cluster_is_rejected() {
+    for variant in BOTH {
+        let mut proxy = Script::new(variant, [whole(Cluster, "a"), assembled(Route, "r", &["h=cluster:a"])]);
+        proxy.want(Cluster, &[]).want(Route, &["r"]).settle();
+        let table = assembled(Route, "r", &["h=cluster:b", "new=cluster:b"]);
+        proxy.publish([whole(Cluster, "b=bad"), table], &[(Cluster, "a")]).sent();
+        assert_eq!(proxy.nack(Cluster, "no").sent(), ["route r(h=cluster:a new=cluster:b)"]);
+        assert_eq!(proxy.ack(Route).sent_within(LONG), NOTHING);
+        assert_eq!(proxy.rejections(), ["cluster b: Object b", "route r: Object h", "route r: Object new"]);
+
+        assert_eq!(proxy.publish([whole(Cluster, "b")], &[]).sent(), [proxy.either("cluster b", "cluster a b")]);
+        assert_eq!(proxy.ack(Cluster).sent(), ["route r(h=cluster:b new=cluster:b)"]);
+        assert_eq!(proxy.rejections(), NOTHING);
+    }
+}
+
+#[test]
+fn a_listener_goes_back_to_its_secret_while_the_new_one_is_rejected() {
+    for variant in BOTH {
+        let mut proxy = Script::new(variant, [whole(Listener, "l=secret:s"), whole(Secret, "s")]);
+        proxy.want(Listener, &[]).want(Secret, &["s"]).settle();
+        proxy.publish([whole(Listener, "l=secret:t"), whole(Secret, "t=bad")], &[(Secret, "s")]).settle();
+        assert_eq!(proxy.want(Secret, &["s", "t"]).sent(), ["secret t=bad"]);
+        assert_eq!(proxy.nack(Secret, "no").sent(), ["listener l=secret:s"]);
+        assert_eq!(proxy.ack(Listener).want(Secret, &["s"]).sent_within(LONG), NOTHING);
+        assert_eq!(proxy.publish([whole(Secret, "t")], &[]).sent(), ["listener l=secret:t"]);
+    }
+}
+
+#[test]
+fn a_rejection_that_nothing_explains_shows_until_the_next_answer() {
+    let mut proxy = Script::new(Variant::Delta, [whole(Listener, "l")]);
+    proxy.want(Listener, &[]).settle();
+    proxy.publish([], &[(Listener, "l")]).sent();
+    assert_eq!(proxy.nack(Listener, "no").sent_within(LONG), NOTHING);
+    assert_eq!(proxy.rejections(), ["listener *: "]);
+    proxy.publish([whole(Listener, "next")], &[]).settle();
+    assert_eq!(proxy.rejections(), NOTHING);
+}
