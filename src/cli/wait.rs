@@ -128,7 +128,7 @@ impl Progress {
             bail!("{} rejects the {}", proxy.id, proxy.reason());
         }
         if let Some(proxy) = behind.first() {
-            bail!("{} of {} yet to acknowledge it, such as {}", behind.len(), count(proxies.len(), "proxy"), proxy.id);
+            bail!("{} yet to acknowledge it, such as {}", count(behind.len(), "proxy"), proxy.id);
         }
         for gateway in rollouts.iter().flat_map(|rollout| &rollout.gateways) {
             ensure!(proxies.iter().any(|proxy| proxy.gateway == *gateway), "no proxy of {gateway} is connected");

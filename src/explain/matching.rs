@@ -1,7 +1,5 @@
 //! Whether a rule takes a request, and if not, why.
 
-use regex::bytes::RegexBuilder;
-
 use super::Request;
 use crate::{
     api::Kind,
@@ -21,7 +19,7 @@ pub enum Fit {
 
 pub fn fit(route: &Route, request: &Request) -> Fit {
     let wanted = &route.matcher;
-    if !takes_path(&wanted.path, &request.path) {
+    if !takes_path(&wanted.path, request) {
         return almost(&wanted.path, &request.path).map_or(Fit::Unrelated, |why| Fit::Misses(why.into()));
     }
     let is_preflight = request.is_preflight() && envoy::has_cors(route);
@@ -39,16 +37,17 @@ pub fn fit(route: &Route, request: &Request) -> Fit {
 }
 
 pub fn takes(wanted: &Match, request: &Request) -> bool {
-    takes_path(&wanted.path, &request.path) && unmet(wanted, request).is_empty()
+    takes_path(&wanted.path, request) && unmet(wanted, request).is_empty()
 }
 
-fn takes_path(wanted: &PathMatch, path: &str) -> bool {
+fn takes_path(wanted: &PathMatch, request: &Request) -> bool {
+    let path = &*request.path;
     match wanted {
         PathMatch::Exact(exact) => **exact == *path,
         PathMatch::Prefix(prefix) => {
             path.strip_prefix(&**prefix).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
         }
-        PathMatch::Regex(pattern) => takes_whole(pattern, path),
+        PathMatch::Regex(pattern) => request.patterns.takes_whole(pattern, path),
     }
 }
 
@@ -69,8 +68,8 @@ fn almost(wanted: &PathMatch, path: &str) -> Option<&'static str> {
 /// What the request lacks, its path aside.
 fn unmet(wanted: &Match, request: &Request) -> Vec<String> {
     let method = wanted.method.iter().filter(|method| ***method != request.method);
-    let headers = wanted.headers.iter().filter(|(name, value)| !takes_any(value, request.header(name)));
-    let query = wanted.query.iter().filter(|(name, value)| !takes_any(value, request.parameter(name)));
+    let headers = wanted.headers.iter().filter(|(name, value)| !takes_any(request, value, request.header(name)));
+    let query = wanted.query.iter().filter(|(name, value)| !takes_any(request, value, request.parameter(name)));
     let method = method.map(|method| format!("the method {method}"));
     let headers = headers.map(|(name, value)| format!("the header {name}{value}"));
     method.chain(headers).chain(query.map(|(name, value)| format!("the query parameter {name}{value}"))).collect()
@@ -81,26 +80,20 @@ fn is_announced(route: &Route, request: &Request) -> bool {
     let Match { method, headers, query, .. } = &*route.matcher;
     let method = method.as_deref().or(route.rule.grpc.then_some("POST"));
     let is_named = |(name, value): &(Box<str>, TextMatch)| match &**name {
-        "host" | "origin" => takes_any(value, request.header(name)),
+        "host" | "origin" => takes_any(request, value, request.header(name)),
         _ => request.header("access-control-request-headers").any(|names| names.to_ascii_lowercase().contains(&**name)),
     };
     (method.is_some() || !headers.is_empty())
         && method.is_none_or(|method| request.header("access-control-request-method").any(|own| own == method))
         && headers.iter().all(is_named)
-        && query.iter().all(|(name, value)| takes_any(value, request.parameter(name)))
+        && query.iter().all(|(name, value)| takes_any(request, value, request.parameter(name)))
 }
 
-fn takes_any<'a>(wanted: &TextMatch, texts: impl IntoIterator<Item = &'a str>) -> bool {
+fn takes_any<'a>(request: &Request, wanted: &TextMatch, texts: impl IntoIterator<Item = &'a str>) -> bool {
     texts.into_iter().any(|text| match wanted {
         TextMatch::Exact(exact) => **exact == *text,
-        TextMatch::Regex(pattern) => takes_whole(pattern, text),
+        TextMatch::Regex(pattern) => request.patterns.takes_whole(pattern, text),
     })
-}
-
-/// RE2's classes are ASCII, and resolving admits only the syntax that both engines read alike.
-fn takes_whole(pattern: &str, text: &str) -> bool {
-    let regex = RegexBuilder::new(&format!(r"\A(?:{pattern})\z")).unicode(false).build();
-    regex.is_ok_and(|regex| regex.is_match(text.as_bytes()))
 }
 
 /// Why one of two matches that take a request, and whose hostnames rank equally, comes first.

@@ -6,6 +6,7 @@
 mod answer;
 mod matching;
 mod misses;
+mod patterns;
 mod request;
 mod rule;
 mod wording;

@@ -3,6 +3,7 @@
 use anyhow::{Context, Result, ensure};
 use http::{HeaderName, Method, Uri};
 
+use super::patterns::Patterns;
 use crate::model::{EscapedSlashes, Hostname, PathHandling};
 
 #[derive(Clone)]
@@ -18,6 +19,8 @@ pub struct Request {
     pub query: Option<String>,
     /// Names are in lower case, and `host` is among them.
     headers: Vec<(String, String)>,
+    /// Those that it has been held against.
+    pub(super) patterns: Patterns,
 }
 
 impl Request {
@@ -51,6 +54,7 @@ impl Request {
             path: uri.path().into(),
             query: uri.query().map(Into::into),
             headers,
+            patterns: Patterns::default(),
         })
     }
 

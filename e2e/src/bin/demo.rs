@@ -123,7 +123,7 @@ Try next, in another terminal:
   curl http://{ip}:8080/cart
   $EDITOR {manifests}/http-gateway.yaml
 
-  # See what each proxy holds, and its access log.
+  # Open http://{debug}/ in a browser. Or see what each proxy holds, and its access log.
   curl http://{debug}/debug/nodes
   tail -f {web_log} {grpc_log}
 

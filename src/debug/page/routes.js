@@ -87,7 +87,7 @@ function arrange(page) {
 
 function box({ id, column, kind, name, detail, tone, reason }, row) {
   const properties = { className: `node ${tone}`, title: `${id}\n${detail}`, ariaPressed: id === chosen };
-  const second = el("small", {}, kind, reason && [" · ", el("b", {}, reason)], detail && ` · ${detail}`);
+  const second = el("small", {}, kind, reason ? [" · ", el("b", {}, reason)] : detail && ` · ${detail}`);
   const button = el("button", properties, el("strong", {}, name), second);
   button.onclick = () => choose(id === chosen ? null : id, 0);
   button.onpointerenter = () => light(id);

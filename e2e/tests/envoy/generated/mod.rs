@@ -1,6 +1,7 @@
 //! Seeded property tests. `SEED=7 make test TEST=generated` tries other inputs than the usual ones.
 
 mod accepted;
+mod explained;
 mod precedence;
 mod regexes;
 
