@@ -1,6 +1,7 @@
 //! What going from one configuration to another would do to traffic.
 
 mod cover;
+mod guards;
 mod listeners;
 mod routes;
 

@@ -3,37 +3,45 @@
 //! A match is known by its route and by what it takes, never by position, so that inserting a rule changes no other.
 
 use std::{
-    collections::{BTreeSet, HashMap},
+    collections::{BTreeSet, HashMap, HashSet},
     sync::Arc,
 };
 
-use super::{Class, Finding, Side, cover::Host};
+use super::{
+    Class, Finding, Side,
+    cover::Host,
+    guards::{self, Former},
+};
 use crate::{
     api::{Key, Name},
-    model::{Action, Auth, Entry, Hostname, Match, Route},
+    model::{Action, Entry, Hostname, Match, Route},
     resolve::{Placed, Site},
 };
 
 /// A hostname on a port of a Gateway.
 type Place = (Name, Entry, Hostname);
 
+pub type Identity = (Key, Arc<Match>);
+
 /// What one side has at a place.
 struct Standing {
     host: Host,
     /// The matches that are written for this hostname, rather than for a wider one.
-    own: HashMap<(Key, Arc<Match>), Arc<Placed>>,
+    own: HashMap<Identity, Arc<Placed>>,
 }
 
 pub fn findings(old: Side, new: Side) -> Vec<Finding> {
     let sites = [old, new].map(|side| side.translator.inspect(|db| db.sites.groups()));
     let places: BTreeSet<Place> = sites.into_iter().flatten().map(|own| (own.gateway, own.entry, own.domain)).collect();
     let mut findings = Vec::new();
+    let mut arrivals: Vec<(&Place, Arc<Placed>)> = Vec::new();
+    let (mut former, mut remaining) = (HashMap::<Identity, Vec<Arc<Placed>>>::new(), HashSet::new());
     for place in &places {
         let (before, after) = (Standing::of(old, place), Standing::of(new, place));
         let mut report =
             |class, side, placed: &Placed, detail| findings.push(finding(class, side, place, placed, detail));
         for (_, placed) in before.own.iter().filter(|(id, _)| !after.own.contains_key(id)) {
-            let heir = after.host.winner(&placed.route);
+            let heir = after.host.winner(&[&placed.route]);
             let heir = heir.map_or("no rule".into(), |heir| heir.spot.rank.route().to_string());
             report(Class::Removed, old, placed, format!("{heir} takes its requests"));
         }
@@ -48,17 +56,19 @@ pub fn findings(old: Side, new: Side) -> Vec<Finding> {
                 report(Class::Shadowed, new, placed, format!("{} takes all its requests", cite(by)));
             }
         }
-        for probe in before.host.routes.iter().chain(&after.host.routes) {
-            let Some((was, is)) = before.host.winner(&probe.route).zip(after.host.winner(&probe.route)) else {
-                continue;
-            };
-            let lost = lost_guards(&was.route.policies.auth, &is.route.policies.auth);
-            if !lost.is_empty() && matches!(is.route.rule.action, Action::Forward(_)) {
-                let is_same = identity(was) == identity(is);
-                let taken = if is_same { String::new() } else { format!(" for requests that went to {}", cite(was)) };
-                report(Class::Unprotected, new, is, format!("loses {}{taken}", lost.join(" and ")));
-            }
+        for (placed, detail) in guards::bypasses(&before.host, &after.host) {
+            report(Class::Unprotected, new, placed, detail);
         }
+        let arrived = after.own.iter().filter(|(id, _)| !before.own.contains_key(*id));
+        arrivals.extend(arrived.map(|(_, placed)| (place, placed.clone())));
+        remaining.extend(after.own.into_keys());
+        for (id, placed) in before.own {
+            former.entry(id).or_default().push(placed);
+        }
+    }
+    let former = Former::new(former, &remaining);
+    for (place, placed) in arrivals {
+        findings.extend(former.loss_of(&placed).map(|detail| finding(Class::Unprotected, new, place, &placed, detail)));
     }
     findings
 }
@@ -76,15 +86,15 @@ impl Standing {
     }
 
     fn shadow(&self, placed: &Placed) -> Option<&Arc<Placed>> {
-        self.host.winner(&placed.route).filter(|winner| identity(winner) != identity(placed))
+        self.host.winner(&[&placed.route]).filter(|winner| identity(winner) != identity(placed))
     }
 }
 
-fn identity(placed: &Placed) -> (Key, Arc<Match>) {
+pub fn identity(placed: &Placed) -> Identity {
     (placed.spot.rank.route(), placed.route.matcher.clone())
 }
 
-fn cite(placed: &Placed) -> String {
+pub fn cite(placed: &Placed) -> String {
     format!("{} ({})", placed.spot.rank.route(), placed.route.matcher)
 }
 
@@ -127,13 +137,4 @@ fn differences(old: &Route, new: &Route) -> Vec<String> {
     let fields: Vec<_> = fields.into_iter().filter(|(_, differs)| *differs).map(|(field, _)| field).collect();
     let action = (was != is).then(|| format!("{is} (before: {was})"));
     action.into_iter().chain((!fields.is_empty()).then(|| format!("differs in {}", fields.join(", ")))).collect()
-}
-
-fn lost_guards(old: &Auth, new: &Auth) -> Vec<&'static str> {
-    let strictness = |auth: &Auth| {
-        let jwt = auth.jwt.as_ref().map_or(0, |jwt| if jwt.requirement.optional { 1 } else { 2 });
-        [jwt, auth.api_key.iter().len(), auth.external.iter().len(), auth.authorization.len()]
-    };
-    let guards = ["jwt", "apiKey", "external", "authorization"].into_iter().zip(strictness(old)).zip(strictness(new));
-    guards.filter(|((_, old), new)| new < old).map(|((guard, _), _)| guard).collect()
 }

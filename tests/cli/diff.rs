@@ -107,6 +107,41 @@ async fn authentication_is_lost_however_the_requests_get_past_it() {
 }
 
 #[tokio::test]
+async fn authentication_is_lost_to_a_rule_that_only_overlaps() {
+    let old = [route("admin", "/admin", "blue"), guard("admin")];
+    let rival = |kind: &str, matched: &str| {
+        attached(kind, "rival", &format!("rules: [{{matches: [{matched}], backendRefs: [{}]}}]", backend_ref("green")))
+    };
+    let cases = [
+        (rival("HTTPRoute", "{path: {type: RegularExpression, value: '/.*'}}"), true),
+        (rival("HTTPRoute", "{path: {type: RegularExpression, value: '/ad.*'}, method: GET}"), true),
+        (rival("GRPCRoute", "{}"), true),
+        (rival("HTTPRoute", "{path: {type: RegularExpression, value: '/static/.*'}}"), false),
+        (rival("HTTPRoute", "{path: {type: Exact, value: /administrator}}"), false),
+        (rival("HTTPRoute", "{method: GET}"), false),
+        (rival("GRPCRoute", "{method: {service: shop.Cart}}"), false),
+    ];
+    for (rival, is_lost) in cases {
+        let found = findings(&old, &[old[0].clone(), old[1].clone(), rival.clone()]).await;
+        assert_eq!(found.contains(&"unprotected rival".to_owned()), is_lost, "{rival}: {found:?}");
+    }
+}
+
+#[tokio::test]
+async fn authentication_is_lost_by_a_match_that_moves() {
+    let at = |name: &str, host: &str, path: &str| {
+        let rule = format!("{{matches: [{{path: {{value: {path}}}}}], backendRefs: [{}]}}", backend_ref("blue"));
+        attached("HTTPRoute", name, &format!("{{hostnames: [{host}], rules: [{rule}]}}"))
+    };
+    let old = [at("admin", "a.test", "/admin"), guard("admin")];
+    for (name, host, path) in [("admin", "b.test", "/admin"), ("admin", "a.test", "/root"), ("new", "b.test", "/admin")]
+    {
+        assert_eq!(findings(&old, &[at(name, host, path)]).await[0], format!("unprotected {name}"));
+        assert_eq!(findings(&old, &[at(name, host, path), guard(name)]).await[0], "removed admin");
+    }
+}
+
+#[tokio::test]
 async fn inserting_a_rule_changes_no_other() {
     let shop = |paths: &[&str]| {
         let rule =
