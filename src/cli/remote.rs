@@ -31,7 +31,7 @@ pub struct Remote {
     server: Vec<Address>,
     /// Ask every replica in the kubeconfig's cluster
     #[arg(long, conflicts_with = "server")]
-    kubernetes: bool,
+    pub kubernetes: bool,
     /// Where those replicas run
     #[arg(long, value_name = "NAMESPACE", default_value = "chancery-system", requires = "kubernetes")]
     controller_namespace: String,

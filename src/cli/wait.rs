@@ -68,6 +68,12 @@ impl Wait {
         let (kind, name) = self.object;
         gateway_name(&format!("{}/{name}", self.namespace))
             .map_err(|_| anyhow!(WrongCall("names are lower-case letters, digits, `-` and `.`".into())))?;
+        if self.remote.kubernetes
+            && matches!(kind, Kind::Service | Kind::EndpointSlice | Kind::Secret | Kind::ConfigMap)
+        {
+            let why = "so nothing tells whether a replica has seen its last change";
+            bail!(WrongCall(format!("in a cluster, the kind {kind} has no status of Chancery's, {why}")));
+        }
         let key = kind.key(&Name::new(self.namespace, name));
         let mut progress = Progress {
             key: key.clone(),

@@ -118,3 +118,13 @@ async fn status_names_the_address_that_does_not_answer() {
     assert_eq!(output.code, Some(1));
     assert_holds(&output.stderr, &address);
 }
+
+#[tokio::test]
+async fn wait_refuses_what_it_cannot_date_in_a_cluster() {
+    let mut command = tokio::process::Command::new(e2e::chancery_bin());
+    let output =
+        e2e::Output::of(command.env_clear().env("KUBECONFIG", "/dev/null").args(["wait", "secret/a", "--kubernetes"]))
+            .await;
+    assert_eq!(output.code, Some(2));
+    assert_holds(&output.stderr, "has no status of Chancery's");
+}
