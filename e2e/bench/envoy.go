@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -44,10 +45,9 @@ type envoy struct {
 // startEnvoy returns one that has its configuration, which it gets as a pod would: over delta, with TLS and a token.
 func startEnvoy() *envoy {
 	startBackends()
-	authority := kubectl("get", "--namespace", "chancery-system", "secret/chancery-ca", "--output", `jsonpath={.data.tls\.crt}`)
+	authority, token := proxyCredentials()
 	bootstrap := output(*chanceryBin, "bootstrap", "--gateway", gatewayName, "--xds-server", relayAddress,
-		"--tls-ca", save("ca.crt", string(must(base64.StdEncoding.DecodeString(authority)))),
-		"--token-file", save("token", kubectl("create", "token", "envoy", "--audience", "chancery.dev/gateway-controller")))
+		"--tls-ca", save("ca.crt", string(authority)), "--token-file", save("token", token))
 	e := &envoy{relay: must(net.Listen("tcp", relayAddress))}
 	go func() {
 		for connection, err := e.relay.Accept(); err == nil; connection, err = e.relay.Accept() {
@@ -57,6 +57,12 @@ func startEnvoy() *envoy {
 	e.process = start(envoyBin, "--config-path", save("envoy.yaml", bootstrap), "--concurrency", "1", "--disable-hot-restart")
 	awaitReady("http://127.0.0.1:9901/ready")
 	return e
+}
+
+func proxyCredentials() (authority []byte, token string) {
+	encoded := kubectl("get", "--namespace", "chancery-system", "secret/chancery-ca", "--output", `jsonpath={.data.tls\.crt}`)
+	token = kubectl("create", "token", "envoy", "--audience", "chancery.dev/gateway-controller")
+	return must(base64.StdEncoding.DecodeString(encoded)), strings.TrimSpace(token)
 }
 
 func (e *envoy) stop() {

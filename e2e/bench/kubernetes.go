@@ -41,8 +41,7 @@ type cluster struct {
 // startCluster returns one that holds the CRDs and a Gateway. Chancery is not running yet.
 func startCluster() *cluster {
 	certificate, key := selfSigned()
-	trusted := x509.NewCertPool()
-	trusted.AppendCertsFromPEM(must(os.ReadFile(certificate)))
+	trusted := trusting(must(os.ReadFile(certificate)))
 	transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: trusted}, ForceAttemptHTTP2: true}
 	c := &cluster{client: &http.Client{Transport: transport}, token: rand.Text()}
 	check(os.Setenv("KUBECACHEDIR", must(os.MkdirTemp(scratch, "cache"))))
@@ -182,6 +181,12 @@ func burst(first, end int, work func(index int)) {
 		})
 	}
 	group.Wait()
+}
+
+func trusting(authority []byte) *x509.CertPool {
+	pool := x509.NewCertPool()
+	require(pool.AppendCertsFromPEM(authority), "the authority has no certificate")
+	return pool
 }
 
 // selfSigned returns the paths of a certificate for the API server and of its key, which also signs tokens.

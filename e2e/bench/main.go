@@ -21,12 +21,18 @@ type size struct {
 	clusters, clients int
 	routes            int // The cases also take a hundredth, a tenth and ten times of this.
 	added, burst      int
-	idle              time.Duration
+	idle, churn       time.Duration
 }
 
 var sizes = map[string]size{
-	"quick": {runs: 1, changes: 5, clusters: 200, clients: 200, routes: 500, added: 200, burst: 100, idle: 5 * time.Second},
-	"full":  {runs: 3, changes: 21, clusters: 1000, clients: 1000, routes: 5000, added: 3000, burst: 1000, idle: time.Minute},
+	"quick": {
+		runs: 1, changes: 5, clusters: 200, clients: 200, routes: 500, added: 200, burst: 100,
+		idle: 5 * time.Second, churn: 20 * time.Second,
+	},
+	"full": {
+		runs: 3, changes: 21, clusters: 1000, clients: 1000, routes: 5000, added: 3000, burst: 1000,
+		idle: time.Minute, churn: 10 * time.Minute,
+	},
 }
 
 type benchmark struct {
@@ -41,6 +47,8 @@ var benchmarks = []benchmark{
 	{"cluster", largeCluster},
 	{"growth", growth},
 	{"status", statusBurst},
+	{"unrelated", unrelated},
+	{"churn", churn},
 }
 
 var (
@@ -57,6 +65,7 @@ const (
 	// Every address here is in the run's own network namespace. An EndpointSlice may not name 127.0.0.1.
 	nodeIP        = "10.244.0.1"
 	xdsAddress    = "127.0.0.1:18000"
+	debugAddress  = "127.0.0.1:18001"
 	healthAddress = "127.0.0.1:18002"
 )
 

@@ -9,6 +9,8 @@ const (
 	gatewayPort = 8080
 )
 
+var routeTableName = fmt.Sprint("http/", gatewayPort)
+
 var gatewayManifest = fmt.Sprintf(`apiVersion: gateway.networking.k8s.io/v1
 kind: Gateway
 metadata: {name: bench}

@@ -4,6 +4,7 @@ package main
 
 import (
 	"fmt"
+	"io"
 	"net/http"
 	"os"
 	"os/exec"
@@ -114,6 +115,12 @@ func awaitReady(url string) {
 		response, err := http.Get(url)
 		return err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK
 	})
+}
+
+func get(url string) string {
+	response := must(http.Get(url))
+	defer response.Body.Close()
+	return string(must(io.ReadAll(response.Body)))
 }
 
 func timed(action func()) time.Duration {

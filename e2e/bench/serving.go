@@ -30,7 +30,7 @@ func (*site) collect() {}
 
 type costs struct {
 	connectCPU, connectTime, changeCPU, changeTime sample
-	peak, steady, unloaded                         sample
+	peak, steady, collected, unloaded              sample
 }
 
 // measure adds one run, and ends the process.
@@ -47,8 +47,9 @@ func (c *costs) measure(p *process, s server, clients int, variant variant) {
 		c.changeCPU.addTime(p.cost(func() { c.changeTime.addTime(timed(func() { s.moveEndpoints(f) })) }))
 		s.verify(f.configuration())
 	}
-	s.collect()
 	c.steady.addMemory(p.residentKiB())
+	s.collect()
+	c.collected.addMemory(p.residentKiB())
 }
 
 func serving(size size) {
@@ -82,6 +83,7 @@ func serving(size size) {
 		compare("All connect: time", 1, func(c costs) sample { return c.connectTime })
 		compare("All connect: peak memory", 5, func(c costs) sample { return c.peak })
 		compare("Steady memory", 10, func(c costs) sample { return c.steady })
+		compare("The same, once the peer is made to collect and release", 10, func(c costs) sample { return c.collected })
 	}
 }
 

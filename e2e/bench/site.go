@@ -86,7 +86,7 @@ func prefixes(message proto.Message) map[string]string {
 // verify follows each app's host to its route, cluster and endpoints, and compares those with its file.
 func (s *site) verify(held configuration) {
 	routed := 0
-	table := held[key{xds.RouteType, fmt.Sprint("http/", gatewayPort)}].(*routev3.RouteConfiguration)
+	table := held[key{xds.RouteType, routeTableName}].(*routev3.RouteConfiguration)
 	for _, host := range table.VirtualHosts {
 		for _, route := range host.Routes {
 			name, _, _ := strings.Cut(host.Domains[0], ".")

@@ -23,7 +23,7 @@ func statusBurst(size size) {
 		routes += size.burst
 	}
 
-	var creating, patching, total sample
+	var creating, patching, total, lag sample
 	for range size.runs {
 		creating.addTime(timed(func() { create("other") }))
 		patching.addTime(timed(func() {
@@ -37,13 +37,14 @@ func statusBurst(size size) {
 		chancery.settle()
 		total.addTime(timed(func() {
 			create("bench")
-			watch.awaitAccepted(routes)
+			lag.addTime(timed(func() { watch.awaitAccepted(routes) }))
 		}))
 	}
 
 	table(fmt.Sprintf("%s routes created at once", grouped(size.burst)), "", "Measured")
 	row("Creating them, without Chancery", creating, noTarget)
 	row("Patching their statuses, without Chancery", patching, noTarget)
+	row("From the last creation to Chancery's last status", lag, noTarget)
 	row("From the first creation to Chancery's last status; less the creating, ÷ the patching", total,
 		atMost((total.median()-creating.median())/patching.median(), 1.5, "×"))
 }
