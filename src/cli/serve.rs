@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail};
 use clap::{ArgGroup, builder::BoolishValueParser};
 use futures::future::OptionFuture;
 use tokio::{
-    net::TcpListener,
+    net::{TcpListener, TcpSocket},
     signal::unix::{SignalKind, signal},
     sync::oneshot,
 };
@@ -27,6 +27,8 @@ use crate::{
 
 /// How long the xDS streams get to end after a signal.
 const GRACE: Duration = Duration::from_secs(5);
+/// A whole fleet connects at once after a restart, and a proxy that finds the queue full waits a second or more.
+const BACKLOG: u32 = 4096;
 
 /// Serve Envoy proxies, and follow every change to their configuration
 #[derive(clap::Args)]
@@ -137,9 +139,9 @@ impl Serve {
 
     async fn serve(&self) -> Result<()> {
         let mut stop = std::pin::pin!(stop_signal()?);
-        let xds = listen(self.xds_address, "--xds-address").await?;
-        let debug = listen(self.debug_address, "--debug-address").await?;
-        let metrics = listen(self.metrics_address, "--metrics-address").await?;
+        let xds = listen(self.xds_address, "--xds-address")?;
+        let debug = listen(self.debug_address, "--debug-address")?;
+        let metrics = listen(self.metrics_address, "--metrics-address")?;
         for (role, listener) in [("xDS", &xds), ("debug", &debug), ("metrics", &metrics)] {
             tracing::info!(address = %listener.local_addr()?, "listening for {role}");
         }
@@ -172,8 +174,14 @@ impl Serve {
     }
 }
 
-async fn listen(address: SocketAddr, flag: &str) -> Result<TcpListener> {
-    TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address} ({flag})"))
+fn listen(address: SocketAddr, flag: &str) -> Result<TcpListener> {
+    let bind = || {
+        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        socket.set_reuseaddr(true)?;
+        socket.bind(address)?;
+        socket.listen(BACKLOG)
+    };
+    bind().with_context(|| format!("cannot listen on {address} ({flag})"))
 }
 
 fn stop_signal() -> io::Result<impl Future<Output = ()>> {

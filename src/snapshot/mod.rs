@@ -10,7 +10,7 @@ mod resource;
 use std::{ops::Deref, sync::Arc};
 
 pub use changes::ResourceChange;
-use imbl::{OrdMap, ordmap::DiffItem};
+use imbl::{OrdMap, OrdSet, ordmap::DiffItem};
 pub use part::{Entry, Frame, Listed, Need, Part};
 pub use resource::{Resource, Type, Version};
 
@@ -77,12 +77,18 @@ impl Resources {
 pub struct Collection {
     version: Version,
     by_name: OrdMap<Arc<str>, Arc<Resource>>,
+    names: OrdSet<Arc<str>>,
 }
 
 impl Collection {
     /// A digest of all its resources, whatever order they were added in.
     pub fn version(&self) -> Version {
         self.version
+    }
+
+    /// The keys as a set of their own, which subscriptions can share without keeping old resources alive.
+    pub fn names(&self) -> &OrdSet<Arc<str>> {
+        &self.names
     }
 
     /// What a proxy that holds these would see change, in the order of the names.
@@ -97,13 +103,17 @@ impl Collection {
     }
 
     pub fn insert(&mut self, resource: Arc<Resource>) {
-        let added = resource.version;
-        let replaced = self.by_name.insert(resource.name.clone(), resource);
+        let (name, added) = (resource.name.clone(), resource.version);
+        let replaced = self.by_name.insert(name.clone(), resource);
+        if replaced.is_none() {
+            self.names.insert(name);
+        }
         self.version = self.version ^ added ^ replaced.map(|old| old.version).unwrap_or_default();
     }
 
     pub fn remove(&mut self, name: &str) {
         if let Some(old) = self.by_name.remove(name) {
+            self.names.remove(name);
             self.version = self.version ^ old.version;
         }
     }

@@ -108,12 +108,12 @@ impl Ledger {
         self.is_expected |= change.everything || self.sends_all();
         self.owed.extend(self.sent.keys().filter(|_| change.everything).cloned());
         self.owed.extend(change.repeated);
-        for name in change.added {
-            let records = self.flights.iter_mut().map(|flight| &mut flight.holds);
-            records.chain([&mut self.sent, &mut self.accepted]).for_each(|record| record.remove(&name));
-            if !known.contains_key(&name) {
-                self.owed.push(name);
-            }
+        let records = self.flights.iter_mut().map(|flight| &mut flight.holds);
+        for record in records.chain([&mut self.sent, &mut self.accepted]).filter(|record| !record.is_empty()) {
+            change.added.iter().for_each(|name| record.remove(name));
+        }
+        if !change.added.ptr_eq(known.names()) {
+            self.owed.extend(change.added.iter().filter(|&name| !known.contains_key(name)).cloned());
         }
         self.tidy();
         Ok(true)
@@ -281,9 +281,11 @@ impl Ledger {
         let sent = std::mem::replace(&mut self.sent, desired);
         let (mut resources, mut absent) = (Vec::new(), Vec::new());
         let owed = std::mem::take(&mut self.owed);
+        let wants_all = self.subscription.covers_all(&self.sent);
         let differences = sent.changes_to(&self.sent).map(|change| (change.name, change.new));
         for (name, resource) in differences.chain(owed.iter().map(|name| (name, self.sent.get(name)))) {
             match resource {
+                Some(resource) if wants_all => resources.push(resource.clone()),
                 _ if !self.wants(name) => {}
                 Some(resource) => resources.push(resource.clone()),
                 None if served.contains_key(name) || offer.is_inherited(name) => {}

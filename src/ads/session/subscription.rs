@@ -1,7 +1,8 @@
 //! The names that a proxy wants of one type.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::sync::Arc;
 
+use imbl::OrdSet;
 use tonic::Status;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -17,8 +18,8 @@ pub struct Subscription {
     wildcard: bool,
     /// Until a proxy first names anything, no names means all of them.
     named: bool,
-    /// The text of a name that exists is the snapshot's own.
-    names: BTreeSet<Arc<str>>,
+    /// Most proxies name exactly what there is, and all of those share the snapshot's own set.
+    names: OrdSet<Arc<str>>,
     bytes: usize,
     /// Of the last state-of-the-world request's names in any order, since every answer repeats them.
     digest: Option<u64>,
@@ -29,18 +30,23 @@ pub struct Change {
     /// Whether the wildcard was asked for.
     pub everything: bool,
     /// Names that were not wanted before.
-    pub added: Vec<Arc<str>>,
+    pub added: OrdSet<Arc<str>>,
     /// Names that were, and that the proxy must be told about again.
     pub repeated: Vec<Arc<str>>,
 }
 
 impl Subscription {
     pub fn new(has_wildcard: bool) -> Self {
-        Self { has_wildcard, wildcard: false, named: false, names: BTreeSet::new(), bytes: 0, digest: None }
+        Self { has_wildcard, wildcard: false, named: false, names: OrdSet::new(), bytes: 0, digest: None }
     }
 
     pub fn covers(&self, name: &str) -> bool {
         self.wildcard || self.names.contains(name)
+    }
+
+    /// Whether it is plain, without looking at each name, that all of these are wanted.
+    pub fn covers_all(&self, resources: &Collection) -> bool {
+        self.wildcard || self.names.ptr_eq(resources.names())
     }
 
     pub fn len(&self) -> usize {
@@ -64,35 +70,42 @@ impl Subscription {
         let asks_for_all = star || (self.has_wildcard && !self.named);
         let is_delta = variant == Variant::Delta;
         let gone: Vec<_> = match variant {
-            Variant::Sotw => self.names.extract_if(.., |name| names.binary_search(&&**name).is_err()).collect(),
-            Variant::Delta => dropped.into_iter().filter_map(|name| self.names.take(name)).collect(),
+            Variant::Sotw => self.names.iter().filter(|&it| names.binary_search(&&**it).is_err()).cloned().collect(),
+            Variant::Delta => dropped.into_iter().filter_map(|name| self.names.get(name).cloned()).collect(),
         };
+        gone.iter().for_each(|name| drop(self.names.remove(name)));
         self.bytes -= gone.iter().map(|name| name.len()).sum::<usize>();
         self.wildcard = asks_for_all || (is_delta && self.wildcard && !star_dropped);
         // The proxy cannot know whether the wildcard covers what it drops.
         let repeated = if is_delta && self.wildcard { gone } else { Vec::new() };
-        let mut change = Change { everything: is_delta && asks_for_all, added: Vec::new(), repeated };
-        for name in names {
-            match self.names.get(name) {
-                Some(name) if is_delta => change.repeated.push(name.clone()),
-                Some(_) => {}
-                None => change.added.push(known.get_key_value(name).map_or_else(|| name.into(), |(it, _)| it.clone())),
+        let mut change = Change { everything: is_delta && asks_for_all, added: OrdSet::new(), repeated };
+        if self.names.is_empty() && known.names().iter().map(|name| &**name).eq(names.iter().copied()) {
+            change.added = known.names().clone();
+        } else {
+            for name in names {
+                match self.names.get(name) {
+                    Some(name) if is_delta => change.repeated.push(name.clone()),
+                    Some(_) => {}
+                    None => drop(change.added.insert(known.names().get(name).map_or_else(|| name.into(), Arc::clone))),
+                }
             }
         }
-        self.add(&change.added)?;
+        self.add(&change.added, known)?;
         Ok(Some(change))
     }
 
-    fn add(&mut self, names: &[Arc<str>]) -> Result<(), Status> {
+    fn add(&mut self, names: &OrdSet<Arc<str>>, known: &Collection) -> Result<(), Status> {
         self.bytes += names.iter().map(|name| name.len()).sum::<usize>();
         if self.names.len() + names.len() > limits::NAMES || self.bytes > limits::REQUEST_BYTES {
             return Err(limits::too_many_names());
         }
         if self.names.is_empty() {
-            // Built at once, a tree's nodes are full; filled in order, they stay half empty.
-            self.names = names.iter().cloned().collect();
+            self.names = names.clone();
         } else {
             self.names.extend(names.iter().cloned());
+        }
+        if self.names == *known.names() {
+            self.names = known.names().clone();
         }
         Ok(())
     }

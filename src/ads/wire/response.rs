@@ -59,6 +59,9 @@ impl Iterator for Chunks {
             return Some(body);
         }
         let mut chunk = std::mem::take(&mut self.buffer);
+        if !self.resources.as_slice().is_empty() {
+            chunk.reserve_exact(self.size.min(CHUNK_BYTES).saturating_sub(chunk.len()));
+        }
         while let Some(resource) = self.resources.as_slice().first() {
             let is_shared = resource.body.len() >= SHARED_BYTES;
             let copied =
