@@ -1,6 +1,6 @@
 //! The kinds that we read, and how an object is named.
 
-use std::{fmt, sync::Arc};
+use std::{fmt, ops::Deref, sync::Arc};
 
 pub const GATEWAY_GROUP: &str = "gateway.networking.k8s.io";
 pub const CHANCERY_GROUP: &str = "chancery.dev";
@@ -13,8 +13,12 @@ pub struct Key {
 }
 
 /// Prints as `namespace/name`. The namespace of a cluster-scoped object is empty.
+/// It is one pointer, since the translator's tables hold dozens for each route.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Name {
+pub struct Name(Arc<NameParts>);
+
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct NameParts {
     pub namespace: Arc<str>,
     pub name: Arc<str>,
 }
@@ -93,12 +97,20 @@ impl Kind {
 
 impl Name {
     pub fn new(namespace: impl Into<Arc<str>>, name: impl Into<Arc<str>>) -> Self {
-        Self { namespace: namespace.into(), name: name.into() }
+        Self(Arc::new(NameParts { namespace: namespace.into(), name: name.into() }))
     }
 
     /// The name that a reference written in this object means.
     pub fn refer(&self, namespace: Option<&str>, name: &str) -> Self {
         Self::new(namespace.map_or_else(|| self.namespace.clone(), Arc::from), name)
+    }
+}
+
+impl Deref for Name {
+    type Target = NameParts;
+
+    fn deref(&self) -> &NameParts {
+        &self.0
     }
 }
 

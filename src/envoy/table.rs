@@ -31,6 +31,7 @@ pub fn route_table(name: Arc<str>, hosts: Vec<Arc<Part>>) -> Resource {
             internal_only_headers: BELIEVED.map(String::from).into(),
             ..rest()
         };
+        hosts.reserve_exact(table.encoded_len());
         hosts.extend(table.encode_to_vec());
         hosts
     })

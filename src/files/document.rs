@@ -50,6 +50,7 @@ impl Document {
             Ok(None) => {}
             Err(error) => document.faults.push(Fault::Syntax(error)),
         }
+        document.objects.shrink_to_fit();
         document
     }
 

@@ -19,11 +19,11 @@ pub struct Attachments {
     /// Never empty.
     pub hostnames: Vec<Hostname>,
     /// The `parentRefs` that are ours, by position, each with why it is refused.
-    pub parents: Vec<(usize, Option<Problem>)>,
+    pub parents: Box<[(usize, Option<Problem>)]>,
     /// Distinct, each with its Gateway.
-    pub listeners: Vec<(Name, Arc<Listener>)>,
+    pub listeners: Box<[(Name, Arc<Listener>)]>,
     /// About parents that do not exist, which get no status.
-    pub absent: Vec<Problem>,
+    pub absent: Box<[Problem]>,
 }
 
 /// None for a route that is only other controllers' concern.
@@ -58,9 +58,9 @@ pub fn attach(db: &Resolver, route: &Manifest<Route>) -> Option<Attachments> {
     (!parents.is_empty() || !absent.is_empty()).then(|| Attachments {
         age: route.age(),
         hostnames,
-        parents,
-        listeners,
-        absent,
+        parents: parents.into(),
+        listeners: listeners.into(),
+        absent: absent.into(),
     })
 }
 

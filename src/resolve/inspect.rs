@@ -36,7 +36,13 @@ impl Resolver {
             let (own, rules) = (self.attachments.get(&key)?, self.rules.get(&key)?);
             let problems = own.parents.iter().filter_map(|(_, problem)| problem.as_ref()).chain(&own.absent);
             let refusals = problems.map(|problem| problem.message.clone()).collect();
-            Some(Candidate { key, hostnames: own.hostnames.clone(), listeners: own.listeners.clone(), refusals, rules })
+            Some(Candidate {
+                key,
+                hostnames: own.hostnames.clone(),
+                listeners: own.listeners.to_vec(),
+                refusals,
+                rules,
+            })
         })
     }
 

@@ -1,6 +1,9 @@
 //! A route on the listeners that it attaches to, with the policies in force on each.
 
-use std::{cmp::Reverse, sync::Arc};
+use std::{
+    cmp::Reverse,
+    sync::{Arc, LazyLock},
+};
 
 use super::{
     Resolver,
@@ -13,7 +16,7 @@ use super::{
 };
 use crate::{
     api::{Key, Name, Port},
-    model::{self, Action, BackendPort, Entry, Hostname, Upstream},
+    model::{self, Action, BackendPort, Entry, Hostname, Policies, Upstream},
 };
 
 #[derive(PartialEq)]
@@ -77,7 +80,7 @@ pub fn place(db: &Resolver, key: &Key, rules: &Rules) -> Option<Placement> {
         for rule in &rules.requests {
             extension_refs.extend(rule.auth_policies.iter().map(|policy| (policy.clone(), gateway.clone())));
             let (policies, is_closed) = policy::on_rule(db, gateway, listener, key, rule, &mut notes);
-            let (policies, model) = (Arc::new(policies), if is_closed { closed(rule) } else { rule.model.clone() });
+            let (policies, model) = (share(policies), if is_closed { closed(rule) } else { rule.model.clone() });
             for (index, (matcher, precedence)) in rule.matches.iter().enumerate() {
                 let (matcher, rule_model, policies) = (matcher.clone(), model.clone(), policies.clone());
                 let route = model::Route { matcher, rule: rule_model, policies, listener: entry };
@@ -89,9 +92,16 @@ pub fn place(db: &Resolver, key: &Key, rules: &Rules) -> Option<Placement> {
     notes.sort();
     notes.dedup();
     notes.shrink_to_fit();
+    requests.shrink_to_fit();
     let counted_by = if rules.accepted { &listeners[..] } else { &[] };
     let counted_by = counted_by.iter().map(|(_, listener)| (listener.owner.clone(), listener.name.clone())).collect();
     Some(Placement { requests, streams, hostnames: hostnames.clone(), counted_by, extension_refs, notes })
+}
+
+/// Most rules have no policy, and all of those hold the same value.
+fn share(policies: Policies) -> Arc<Policies> {
+    static NONE: LazyLock<Arc<Policies>> = LazyLock::new(Arc::default);
+    if policies == **NONE { NONE.clone() } else { Arc::new(policies) }
 }
 
 fn closed(Rule { model, .. }: &Rule) -> Arc<model::Rule> {

@@ -96,9 +96,10 @@ impl Encoded {
     }
 
     fn route_table(&self, db: &Resolver, table: &TableId) -> Resource {
-        let (routed, mut hosts) = (self.hosts_by_table.keys(table), self.hosts_by_table.values(table));
+        let mut hosts = self.hosts_by_table.values(table);
+        let routed = hosts.len();
         for (hostname, host) in resolve::standing_hosts(db, table) {
-            if routed.binary_search(&hostname).is_err() {
+            if hosts[..routed].binary_search_by_key(&hostname.as_str(), |host| &host.id).is_err() {
                 hosts.push(Arc::new(match host {
                     TableHost::Empty => envoy::virtual_host(&hostname, Vec::new()),
                     TableHost::Misdirected => envoy::misdirected(&hostname),

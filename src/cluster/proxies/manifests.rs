@@ -106,7 +106,7 @@ impl Manifests<'_> {
 
     fn pod(&self) -> Value {
         let Workload { gateway, parameters, .. } = self.workload;
-        let name = name(gateway).name;
+        let name = name(gateway).name.clone();
         let scheduling = parameters.scheduling.clone().unwrap_or_default();
         let drain_seconds = parameters.drain_time.unwrap_or(DEFAULT_DRAIN_TIME).millis.div_ceil(1000);
         let default_resources = || json!({"requests": {"cpu": "20m", "memory": "64Mi"}});
