@@ -216,7 +216,7 @@ pub struct Authorization {
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[schemars(transform = rule(
     "self.action == 'Deny' || has(self.claims) || has(self.scopes) || has(self.clients) || has(self.methods) || has(self.clientCIDRs)",
-    "would admit everyone: give it a condition, or use defaultAction",
+    "an Allow rule needs a condition; to admit everyone, use defaultAction",
 ))]
 pub struct AuthorizationRule {
     /// What happens to a request that matches.

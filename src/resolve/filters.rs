@@ -3,7 +3,7 @@
 use super::{rules::Context, text};
 use crate::{
     api::{
-        Key, Kind, Problem,
+        Key, Problem,
         filter::{self, Filter},
     },
     model::{Cors, Filters, HeaderModifier, Mirror, PathModifier, Redirect},

@@ -60,18 +60,18 @@ fn key_pair(chain: &[u8], key: &[u8]) -> Result<SecretContent, &'static str> {
         _ => return Err("has a key that Envoy refuses: neither RSA of 2048 bits or more, nor P-256, P-384 or P-521"),
     };
     servable(&leaf)?;
-    let matches =
-        match CertifiedKey::from_der(chain.clone(), key.clone_key(), &rustls::crypto::ring::default_provider()) {
-            Ok(_) => true,
-            Err(Error::InconsistentKeys(_)) => false,
-            // Envoy takes more than ring: P-521, RSA past 4096 bits, and EC keys that leave their public half out.
-            Err(_) => {
-                let private = key.secret_der();
-                let is_bare =
-                    matches!(parsed, Ok(PublicKey::EC(_))) && (32..public.len() + 32).contains(&private.len());
-                is_bare || private.windows(public.len()).any(|bytes| bytes == public)
-            }
-        };
+    #[expect(deprecated, reason = "that concerns key exchange, and this only reads a key")]
+    let provider = rustls::crypto::ring::default_provider();
+    let matches = match CertifiedKey::from_der(chain.clone(), key.clone_key(), &provider) {
+        Ok(_) => true,
+        Err(Error::InconsistentKeys(_)) => false,
+        // Envoy takes more than ring: P-521, RSA past 4096 bits, and EC keys that leave their public half out.
+        Err(_) => {
+            let private = key.secret_der();
+            let is_bare = matches!(parsed, Ok(PublicKey::EC(_))) && (32..public.len() + 32).contains(&private.len());
+            is_bare || private.windows(public.len()).any(|bytes| bytes == public)
+        }
+    };
     if !matches {
         return Err("has a tls.key that does not match its tls.crt");
     }

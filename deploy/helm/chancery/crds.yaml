@@ -148,23 +148,27 @@ spec:
                             - name
                             - values
                             type: object
+                          minItems: 1
                           type: array
                         clientCIDRs:
                           description: Address ranges, any of which may hold the client's address.
                           items:
                             type: string
+                          minItems: 1
                           type: array
                         clients:
                           description: API clients, any of which matches.
                           items:
                             minLength: 1
                             type: string
+                          minItems: 1
                           type: array
                         methods:
                           description: 'Any of these matches: an HTTP method (`GET`), a gRPC method (`/shop.Cart/Add`) or a gRPC service (`/shop.Cart/*`).'
                           items:
                             pattern: ^([A-Z]+|/[A-Za-z0-9_.]+/([A-Za-z0-9_]+|\*))$
                             type: string
+                          minItems: 1
                           type: array
                         scopes:
                           description: Scopes, all of which the verified token's `scope` or `scp` must hold.
@@ -172,10 +176,14 @@ spec:
                             maxLength: 253
                             pattern: ^[!-~]+$
                             type: string
+                          minItems: 1
                           type: array
                       required:
                       - action
                       type: object
+                      x-kubernetes-validations:
+                      - message: an Allow rule needs a condition; to admit everyone, use defaultAction
+                        rule: self.action == 'Deny' || has(self.claims) || has(self.scopes) || has(self.clients) || has(self.methods) || has(self.clientCIDRs)
                     maxItems: 128
                     type: array
                 type: object
@@ -214,7 +222,7 @@ spec:
                     description: It gets each request without its body. 200 admits the request, and any other answer goes to the client.
                     properties:
                       headersToBackend:
-                        description: Headers of its answer that go to the backend. A client's own copies are removed.
+                        description: Headers of its answer that go to the backend. A client's own copies are removed, but for `Authorization` and `Cookie`.
                         items:
                           type: string
                         maxItems: 64
@@ -1252,7 +1260,7 @@ spec:
                     description: Every connection to the port starts with a PROXY protocol header.
                     type: boolean
                   trustedCIDRs:
-                    description: The address ranges of the proxies in front, whose `X-Forwarded-For` is believed.
+                    description: The address ranges of the proxies in front, whose `X-Forwarded-For` is believed. `X-Forwarded-Proto` is then believed from everyone.
                     items:
                       type: string
                     maxItems: 256
