@@ -8,10 +8,11 @@ use crate::api::Problem;
 const NGINX: &str = "nginx.ingress.kubernetes.io/";
 
 /// Any controller's annotation with one of these words in its name may refuse requests.
-const GUARDS: &str = "acl allow allowlist auth authorization blacklist cidrs deny denylist jwt middlewares modsecurity \
-    oauth oidc owasp passthrough permanent plugins policies security snippet snippets temporal waf wafv2 whitelist";
+const GUARDS: &str = "acl allow allowlist auth authorization blacklist blocklist cidrs deny denylist entrypoints \
+    internal jwt middlewares modsecurity mtls oauth oidc options owasp passthrough permanent plugins policies private \
+    scheme security snippet snippets temporal waf wafv2 whitelist";
 /// Names that have such a word, and refuse nothing by themselves.
-const HARMLESS: [&str; 12] = [
+const HARMLESS: [&str; 14] = [
     "allow-http",
     "auth-always-set-cookie",
     "auth-cache-",
@@ -20,10 +21,12 @@ const HARMLESS: [&str; 12] = [
     "auth-request-redirect",
     "auth-response-headers",
     "auth-signin",
+    "compare-options",
     "cors-",
     "limit-",
     "modsecurity-transaction-id",
     "permanent-redirect-code",
+    "sync-options",
 ];
 
 pub struct Annotations {
@@ -79,7 +82,7 @@ impl Annotations {
 
     pub fn finish(mut self, is_canary: bool) -> Vec<Problem> {
         for (key, value) in &self.unread {
-            let is_off = ["", "false", "off", "none"].contains(&value.trim());
+            let is_off = ["", "false", "off", "none", "internet-facing"].contains(&value.trim());
             self.problems.push(match is_canary && key.starts_with(NGINX) {
                 true => left_behind(&pointer(key), "a canary has the settings of its main Ingress", ""),
                 false if is_off => left_behind(&pointer(key), "it is not converted", ""),

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::{
     annotations::nginx_pointer,
     canary::Canary,
+    differs,
     ingress::{Backend, Ingress, Path},
     left_behind,
     path::Pattern,
@@ -54,6 +55,9 @@ pub fn hosts<'a>(ingresses: &'a [Ingress], problems: &mut Problems) -> Hosts<'a>
     for (ingress, path) in paths {
         let host = &hosts[&path.host];
         problems.extend(host.leak(ingress, path).map(|problem| (ingress.index, problem)));
+    }
+    for host in hosts.values().filter(|host| host.regex) {
+        problems.extend(host.served.iter().filter_map(|served| Some((served.ingress.index, host.uncovered(served)?))));
     }
     for ingress in mains().filter(|ingress| ingress.settings.force_ssl_redirect) {
         if ingress.hosts.iter().any(|(name, _)| hosts[name].certificate.is_none()) {
@@ -108,6 +112,19 @@ impl<'a> Host<'a> {
             other.ingress.name()
         );
         Some(unguarded(&path.pointer, &message))
+    }
+
+    /// Whether a path now gets requests that a wider one took: among regular expressions, the longest text wins.
+    fn uncovered(&self, own: &Served) -> Option<Problem> {
+        let wider = self.served.iter().filter(|other| other.pattern.covers(own.pattern));
+        let winner =
+            wider.filter(|other| other.path.length >= own.path.length).max_by_key(|other| other.path.length)?;
+        let (name, auth) = (winner.ingress.name(), &winner.ingress.settings.auth);
+        let how = format!("in ingress-nginx, a wider path of Ingress {name} took its requests by its longer text");
+        if auth.guards() && *auth != own.ingress.settings.auth {
+            return Some(unguarded(&own.path.pointer, &format!("{how}, and guarded them")));
+        }
+        Some(differs(&own.path.pointer, &how, ""))
     }
 }
 

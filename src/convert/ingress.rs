@@ -49,6 +49,8 @@ pub struct Path {
     pub host: Hostname,
     /// None if it is left behind.
     pub pattern: Option<Pattern>,
+    /// Of its text.
+    pub length: usize,
     pub backend: Backend,
     /// It stands for `defaultBackend`, and so yields to any written path.
     pub is_default: bool,
@@ -104,7 +106,8 @@ impl Ingress {
                     let how = "it now matches whole segments only, as a path of the type Prefix does";
                     problems.push(differs(&pointer, how, ""));
                 }
-                self.paths.push(Path { pointer, host: host.clone(), pattern, backend, is_default: false });
+                let length = path.path.as_ref().map_or(0, String::len);
+                self.paths.push(Path { pointer, host: host.clone(), pattern, length, backend, is_default: false });
             }
         }
         let Some(default) = &spec.default_backend else { return };
@@ -116,6 +119,7 @@ impl Ingress {
             pointer: pointer.into(),
             host: host.clone(),
             pattern: Some(Pattern::everything()),
+            length: 0,
             backend: backend.clone(),
             is_default: true,
         }));

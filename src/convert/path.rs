@@ -67,6 +67,14 @@ impl Pattern {
         (self.exact, &self.value) == (other.exact, &other.value)
     }
 
+    /// Whether the original matched the other's path, which is more specific.
+    pub fn covers(&self, other: &Self) -> bool {
+        let is_below = |rest: &str| self.narrowed || rest.is_empty() || rest.starts_with('/');
+        !self.exact
+            && !self.is_same(other)
+            && other.value.strip_prefix(self.value.trim_end_matches('/')).is_some_and(is_below)
+    }
+
     pub fn http_match(&self) -> Value {
         json!({"path": {"type": if self.exact { "Exact" } else { "PathPrefix" }, "value": self.value}})
     }

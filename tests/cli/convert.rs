@@ -75,6 +75,8 @@ async fn whatever_is_left_behind_or_changes_is_named() {
         (path("affinity: cookie", "/a Prefix"), "nginx.ingress.kubernetes.io/affinity: left behind"),
         (path("cert-manager.io/issuer: a", "/a Prefix"), "cert-manager.io/issuer: left behind"),
         (path("a.test/author: ada", "/a Prefix"), "a.test/author: left behind"),
+        (path("alb.ingress.kubernetes.io/scheme: internet-facing", "/a Prefix"), "scheme: left behind"),
+        (path("argocd.argoproj.io/sync-options: Prune=false", "/a Prefix"), "sync-options: left behind"),
         (path("limit-whitelist: 10.0.0.1", "/a Prefix"), "limit-whitelist: left behind"),
         (path("enable-modsecurity: false", "/a Prefix"), "enable-modsecurity: left behind"),
         (path("limit-rps: many", "/a Prefix"), "limit-rps: left behind: it is no whole number"),
@@ -119,6 +121,9 @@ async fn a_guard_that_is_left_behind_fails_unless_that_is_allowed() {
         "permanent-redirect: 'https://else.test'",
         "ingress.kubernetes.io/whitelist-source-range: 10.0.0.0/8",
         "traefik.ingress.kubernetes.io/router.middlewares: sso",
+        "traefik.ingress.kubernetes.io/router.tls.options: clients",
+        "haproxy.org/blocklist: 10.0.0.0/8",
+        "alb.ingress.kubernetes.io/scheme: internal",
         "alb.ingress.kubernetes.io/inbound-cidrs: 10.0.0.0/8",
     ];
     for annotation in annotations {
@@ -148,6 +153,24 @@ async fn a_guarded_path_may_not_lose_requests_to_an_open_one_of_the_same_service
         let output = convert(&[], &[shop(annotation), guarded]).await;
         let named = output.stderr.contains("could now reach Service default/shop through Ingress default/shop");
         assert_eq!((output.code, named), (Some(code), code == 1), "{path}: {}", output.stderr);
+    }
+}
+
+#[tokio::test]
+async fn a_path_that_a_longer_regular_expression_hid_is_named_and_may_not_shed_its_guard() {
+    let guard = "use-regex: true, allowlist-source-range: 10.0.0.0/8";
+    let cases = [
+        (guard, "/api/v1 Prefix", (1, true)),
+        (guard, "/api Exact", (1, true)),
+        ("use-regex: true", "/api/v1 Prefix", (0, true)),
+        (guard, "/api/v1/products Prefix", (0, false)),
+        (guard, "/apis Prefix", (0, false)),
+    ];
+    for (annotations, path, (code, named)) in cases {
+        let wide = ingress("wide", annotations, &["shop.test/api(/|$)(.*) ImplementationSpecific api"], "");
+        let output = convert(&[], &[wide, ingress("open", "", &[&format!("shop.test{path} shop")], "")]).await;
+        let said = output.stderr.contains("a wider path of Ingress default/wide took its requests");
+        assert_eq!((output.code, said), (Some(code), named), "{path}: {}", output.stderr);
     }
 }
 

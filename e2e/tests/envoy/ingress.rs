@@ -108,9 +108,9 @@ async fn rewrites_give_the_backend_the_path_that_nginx_did() {
         ("/c(/|$)(.*)", "/v2/$2", "/c/x", "/v2/x"),
         ("/d/(.*)", "/$1", "/d/x/", "/x/"),
         (r"/e\.1/?(.*)", "/e/$1", "/e.1/x", "/e/x"),
-        ("/f", "/fixed", "/f/x?z=1", "/fixed?z=1"),
-        ("/g", "/g", "/g/x", "/g/x"),
-        ("/h$", "/home", "/h", "/home"),
+        ("/first", "/fixed", "/first/x?z=1", "/fixed?z=1"),
+        ("/given", "/given", "/given/x", "/given/x"),
+        ("/here$", "/home", "/here", "/home"),
         ("/(.*)", "/app/$1", "/x", "/app/x"),
     ];
     let ingresses = cases.iter().enumerate().map(|(n, (path, target, ..))| {
