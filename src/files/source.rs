@@ -12,7 +12,8 @@ use crate::api::Change;
 
 pub struct Files {
     roots: Vec<PathBuf>,
-    /// The given folders that vanished. One is back once it holds a manifest, since `git clone` makes it empty first.
+    /// The given or linked folders that vanished with their manifests. One is back once it holds a manifest again,
+    /// since `git clone` makes it empty first.
     vanished: BTreeSet<PathBuf>,
     pub(super) tree: Tree,
     set: Set,
@@ -86,18 +87,14 @@ impl Files {
     pub(super) fn note_gone(&mut self, path: &Path) {
         if self.tree.leads_through(path) {
             let below = self.tree.folders.iter().filter(|(real, _)| real.starts_with(path)).map(|(_, shown)| shown);
-            self.vanished
-                .extend(below.filter(|shown| self.roots.contains(shown) && self.tree.has_files_in(shown)).cloned());
+            let named = below.filter(|shown| self.roots.contains(shown) || self.tree.links.contains_key(*shown));
+            self.vanished.extend(named.filter(|shown| self.tree.has_files_in(shown)).cloned());
         }
     }
 
     /// Parses what was read. There are changes only if all files are good and `faults` holds no error either.
     pub(super) fn commit(&mut self, mut faults: Vec<Diagnostic>) -> (Vec<Change>, View) {
         faults.extend(self.parse());
-        self.vanished.retain(|folder| !self.tree.has_files_in(folder));
-        let empty = self.vanished.iter().filter(|folder| self.tree.folders.values().any(|shown| shown == *folder));
-        let message = "it vanished and came back without a manifest; if that is meant, put an empty .yaml file in it";
-        faults.extend(empty.map(|folder| Diagnostic::unreadable(folder, message.into())));
         let changes = if faults.iter().any(Diagnostic::is_error) { Vec::new() } else { self.set.commit() };
         (changes, View { objects: self.set.committed(), faults })
     }
@@ -110,7 +107,27 @@ impl Files {
             }
         }
         let unreadable = |(path, error): &(PathBuf, _)| Diagnostic::unreadable(path, format!("cannot read: {error}"));
-        self.tree.errors.iter().map(unreadable).chain(self.set.faults()).collect()
+        let absent = self.absent_folders();
+        self.tree.errors.iter().map(unreadable).chain(absent).chain(self.set.faults()).collect()
+    }
+
+    fn absent_folders(&mut self) -> Vec<Diagnostic> {
+        let (tree, roots) = (&self.tree, &self.roots);
+        self.vanished
+            .retain(|gone| (roots.contains(gone) || tree.links.contains_key(gone)) && !tree.has_files_in(gone));
+        let mut faults = Vec::new();
+        for folder in self.vanished.iter().filter(|folder| tree.folders.values().any(|shown| shown == *folder)) {
+            let message =
+                "it vanished and came back without a manifest; if that is meant, put an empty .yaml file in it";
+            faults.push(Diagnostic::unreadable(folder, message.into()));
+        }
+        for (link, error) in &tree.links {
+            let Some(error) = error else { continue };
+            let fault = Diagnostic::unreadable(link, format!("this link leads nowhere: {error}; mend or remove it"));
+            let is_loss = self.set.committed().values().any(|object| object.file().starts_with(link));
+            faults.push(if is_loss { fault } else { Diagnostic { problem: fault.problem.warning(), ..fault } });
+        }
+        faults
     }
 }
 

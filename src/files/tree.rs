@@ -4,7 +4,7 @@
 //! back to a folder is harmless.
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::{BTreeMap, HashMap, HashSet},
     ffi::OsStr,
     fs, io,
     path::{self, Component, Path, PathBuf},
@@ -18,6 +18,8 @@ pub struct Tree {
     pub folders: HashMap<PathBuf, PathBuf>,
     /// The folders, links and absent entries on the way to each given path and to each link's target.
     waypoints: HashSet<PathBuf>,
+    /// The links that lead to a folder, or may have. Those that lead nowhere come with the reason.
+    pub links: BTreeMap<PathBuf, Option<io::Error>>,
     pub errors: Vec<(PathBuf, io::Error)>,
 }
 
@@ -98,10 +100,14 @@ impl Tree {
                 false => Ok(real.join(&name)),
             };
             match target {
-                Ok(target) if target.is_dir() => self.search(target, &shown, enter),
+                Ok(target) if target.is_dir() => {
+                    self.links.extend(kind.is_symlink().then(|| (shown.clone(), None)));
+                    self.search(target, &shown, enter);
+                }
                 Ok(target) if is_manifest(&name) && target.is_file() => self.add(target, &shown),
                 Err(error) if is_manifest(&name) => self.errors.push((shown, error)),
-                _ => {}
+                Err(error) => drop(self.links.insert(shown, Some(error))),
+                Ok(_) => {}
             }
         }
     }

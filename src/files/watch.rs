@@ -6,6 +6,7 @@
 use std::{
     collections::{HashMap, HashSet},
     mem,
+    ops::ControlFlow,
     path::{Path, PathBuf},
     sync::mpsc,
     time::{Duration, Instant},
@@ -24,6 +25,8 @@ const QUIET: Duration = Duration::from_millis(50);
 const MAX_DELAY: Duration = Duration::from_secs(1);
 /// How long a writer may keep a file open without writing. Not every change is followed by a close.
 const MAX_PAUSE: Duration = Duration::from_secs(60);
+/// How long a writer may hold reloads up before the files count as refused.
+const MAX_OPEN: Duration = Duration::from_secs(10);
 
 /// Gives the first load at once, and then each reload when it is due.
 pub struct Watcher {
@@ -35,8 +38,8 @@ pub struct Watcher {
     watched: HashSet<PathBuf>,
     unwatchable: Vec<Diagnostic>,
     pending: Option<Pending>,
-    /// The files that are open for writing, each with the time of its last write.
-    writing: HashMap<PathBuf, Instant>,
+    /// The files that are open for writing, each with the times of its first and its last write.
+    writing: HashMap<PathBuf, (Instant, Instant)>,
     /// Requests for which it is not known yet whether they must wait for a reload.
     flushes: Vec<oneshot::Sender<()>>,
 }
@@ -103,7 +106,10 @@ impl Watcher {
     /// Blocks until there is something new to tell.
     pub fn reload(&mut self) -> Reload {
         loop {
-            let pending = self.wait();
+            let pending = match self.wait() {
+                ControlFlow::Continue(pending) => pending,
+                ControlFlow::Break(refusal) => return refusal,
+            };
             let everything = pending.lost_track || !self.files.read_some(&pending.changed);
             if everything {
                 self.read_all();
@@ -164,7 +170,8 @@ impl Watcher {
                 }
                 // Only Linux tells when a file is closed.
                 EventKind::Modify(ModifyKind::Data(_)) if cfg!(target_os = "linux") => {
-                    self.writing.insert(path.clone(), Instant::now());
+                    let now = Instant::now();
+                    self.writing.entry(path.clone()).or_insert((now, now)).1 = now;
                     self.pending().written.insert(path.clone());
                 }
                 EventKind::Modify(ModifyKind::Metadata(_)) => {}
@@ -178,8 +185,8 @@ impl Watcher {
         }
     }
 
-    /// Waits until a reload is due, and returns what it must cover.
-    fn wait(&mut self) -> Pending {
+    /// Waits until a reload is due and returns what it must cover, or until a writer has held it up for too long.
+    fn wait(&mut self) -> ControlFlow<Reload, Pending> {
         loop {
             while !self.flushes.is_empty() {
                 let flushes = mem::take(&mut self.flushes);
@@ -189,10 +196,13 @@ impl Watcher {
                 }
             }
             let now = Instant::now();
-            self.writing.retain(|path, written| now < *written + MAX_PAUSE && path.exists());
+            self.writing.retain(|path, (_, last)| now < *last + MAX_PAUSE && path.exists());
             let is_ripe = |pending: &mut Pending| pending.due() <= now || self.watched.is_empty();
             if let Some(pending) = self.pending.take_if(|pending| self.writing.is_empty() && is_ripe(pending)) {
-                return pending;
+                return ControlFlow::Continue(pending);
+            }
+            if let Some(refusal) = self.refuse_open_file(now) {
+                return ControlFlow::Break(refusal);
             }
             let patience = match &self.pending {
                 None => Duration::MAX,
@@ -203,6 +213,21 @@ impl Watcher {
                 self.receive(message);
             }
         }
+    }
+
+    /// Names a file that has been open for too long, unless everyone who waits has been told.
+    fn refuse_open_file(&mut self, now: Instant) -> Option<Reload> {
+        let path =
+            self.writing.iter().filter(|(_, (first, _))| now >= *first + MAX_OPEN).map(|(path, _)| path).min()?;
+        let message = "it is still open for writing; end its writer, or keep it out of the folders that Chancery reads";
+        let fault = Diagnostic::unreadable(self.files.tree.files.get(path).unwrap_or(path), message.into());
+        let flushes = mem::take(&mut self.pending.as_mut()?.flushes);
+        if flushes.is_empty() && self.views.borrow().faults.contains(&fault) {
+            return None;
+        }
+        self.views.send_modify(|view| view.faults = vec![fault]);
+        let view = self.views.borrow().clone();
+        Some(Reload { changes: Vec::new(), view, _flushes: flushes })
     }
 
     /// Reads everything, and watches each folder from before it is looked into.

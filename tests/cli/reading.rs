@@ -122,10 +122,14 @@ async fn leftovers_and_links_in_a_folder_change_nothing() {
         site.write(&format!("manifests/{name}"), CLEAN);
     }
     site.write("manifests/blank.yaml", "");
-    for (target, link) in [("me@host.1", ".#shop.yaml"), (".", "self"), ("loop", "loop"), ("shop.YML", "alias.yaml")] {
+    for (target, link) in [("me@host.1", ".#shop.yaml"), (".", "self"), ("shop.YML", "alias.yaml")] {
         symlink(target, site.manifests().join(link)).unwrap();
     }
     assert_eq!(translation(&site).await, clean);
+
+    symlink("loop", site.path("manifests/loop")).unwrap();
+    assert_holds(&site.run("check", &[]).await.success(), "warning: this link leads nowhere");
+    assert_eq!(site.run("translate", &["-o=json"]).await.json(), clean);
 
     symlink("loop.yaml", site.path("manifests/loop.yaml")).unwrap();
     let output = site.run("check", &[]).await;

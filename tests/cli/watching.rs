@@ -154,6 +154,29 @@ async fn a_folder_may_vanish_and_return() {
 }
 
 #[tokio::test]
+async fn a_linked_folder_keeps_its_objects_until_the_link_is_mended_or_removed() {
+    let site = Site::new();
+    let link = site.path("manifests/policies");
+    put(site.path("team/a.yaml"), "a");
+    swap_link("../team", &link);
+    let chancery = site.chancery().start().await;
+
+    fs::rename(site.path("team"), site.path("away")).unwrap();
+    assert_keeps(&chancery, "a", "this link leads nowhere").await;
+    fs::create_dir(site.path("team")).unwrap();
+    assert_keeps(&chancery, "a", "came back without a manifest").await;
+    put(site.path("team/b.yaml"), "b");
+    assert_serves(&chancery, "b").await;
+
+    for target in ["policies", "../absent"] {
+        swap_link(target, &link);
+        assert_keeps(&chancery, "b", "this link leads nowhere").await;
+    }
+    fs::remove_file(link).unwrap();
+    assert_serves(&chancery, "").await;
+}
+
+#[tokio::test]
 async fn an_editor_s_open_files_hold_nothing_up_and_a_loop_of_links_loses_nothing() {
     let site = Site::new();
     let at = |name: &str| site.manifests().join(name);
@@ -200,6 +223,13 @@ async fn a_file_is_not_read_while_its_writer_has_it_open() {
     write!(file, "{}", backend("a", 80)).unwrap();
     let longer_than_any_delay = Duration::from_millis(1500);
     tokio::time::timeout(longer_than_any_delay, objects(&chancery)).await.expect_err("half a file was read");
+    eventually("the writer is reported", async || {
+        writeln!(&file, "# More to come.")?;
+        anyhow::ensure!(chancery.process.stderr().contains("a.yaml: it is still open for writing"));
+        Ok(())
+    })
+    .await;
+    assert_keeps(&chancery, "a b", "still open for writing").await;
     write!(file, "---\n{}---\n{}", backend("b", 80), backend("c", 80)).unwrap();
     drop(file);
     assert_serves(&chancery, "a b c").await;
