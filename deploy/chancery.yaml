@@ -146,7 +146,7 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     resourceNames: [chancery-ca]
-    verbs: [get, list, watch]
+    verbs: [list, watch]
   - apiGroups: [chancery.dev]
     resources: [gatewayparameters]
     verbs: [list, watch]

@@ -73,7 +73,7 @@
 - apiGroups: [""]
   resources: [secrets]
   resourceNames: [{{ include "chancery.name" . }}-ca]
-  verbs: [get, list, watch]
+  verbs: [list, watch]
 - apiGroups: [chancery.dev]
   resources: [gatewayparameters]
   verbs: [list, watch]
