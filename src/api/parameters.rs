@@ -7,7 +7,11 @@ use k8s_openapi::{
     apimachinery::pkg::util::intstr::IntOrString,
 };
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{
+    Deserialize, Deserializer, Serialize,
+    de::{DeserializeOwned, Error},
+};
+use serde_json::Value;
 
 use super::{
     Duration,
@@ -26,7 +30,7 @@ pub struct GatewayParameters {
     pub image: Option<String>,
     /// As on a container.
     #[schemars(with = "Option<KubernetesObject>")]
-    pub resources: Option<ResourceRequirements>,
+    pub resources: Option<Whole<ResourceRequirements>>,
     /// The Service in front of the proxies.
     pub service: Option<ServiceParameters>,
     /// Where the proxies run.
@@ -61,13 +65,13 @@ pub struct Scheduling {
     pub node_selector: Option<BTreeMap<String, String>>,
     /// As on a pod.
     #[schemars(with = "Option<KubernetesObject>")]
-    pub affinity: Option<Affinity>,
+    pub affinity: Option<Whole<Affinity>>,
     /// As on a pod.
     #[schemars(with = "Option<Vec<KubernetesObject>>")]
-    pub topology_spread_constraints: Option<Vec<TopologySpreadConstraint>>,
+    pub topology_spread_constraints: Option<Whole<Vec<TopologySpreadConstraint>>>,
     /// As on a pod. Only a class's parameters may set them.
     #[schemars(with = "Option<Vec<KubernetesObject>>")]
-    pub tolerations: Option<Vec<Toleration>>,
+    pub tolerations: Option<Whole<Vec<Toleration>>>,
     /// As on a pod. Only a class's parameters may set it.
     pub priority_class_name: Option<String>,
 }
@@ -91,6 +95,33 @@ pub struct Unmanaged {
     pub service_account_name: String,
     /// The Service, in the Gateway's namespace, whose address the Gateway reports.
     pub service_name: String,
+}
+
+/// One of Kubernetes' own types, which would drop a misspelt field without a word. Our schema leaves them unchecked.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Whole<T>(T);
+
+impl<'de, T: DeserializeOwned + Serialize> Deserialize<'de> for Whole<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let written = <Value as Deserialize>::deserialize(deserializer)?;
+        let read: T = serde_json::from_value(written.clone()).map_err(D::Error::custom)?;
+        let kept = serde_json::to_value(&read).map_err(D::Error::custom)?;
+        match lost_field(&written, &kept) {
+            Some(field) => Err(D::Error::custom(format!("unknown field `{field}`"))),
+            None => Ok(Self(read)),
+        }
+    }
+}
+
+fn lost_field<'a>(written: &'a Value, kept: &Value) -> Option<&'a str> {
+    match written {
+        Value::Object(fields) => fields.iter().find_map(|(name, field)| match kept.get(name) {
+            Some(kept) => lost_field(field, kept),
+            None => (!field.is_null()).then_some(name.as_str()),
+        }),
+        Value::Array(items) => items.iter().enumerate().find_map(|(index, item)| lost_field(item, &kept[index])),
+        _ => None,
+    }
 }
 
 impl GatewayParameters {

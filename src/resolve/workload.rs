@@ -5,7 +5,7 @@ use std::{net::IpAddr, sync::Arc};
 use super::{
     Resolver,
     gateway::{Gateway, class_key},
-    reference::{fetch, not_found},
+    reference::not_found,
 };
 use crate::api::{
     Key, Kind, Manifest, Problem, Workload,
@@ -84,8 +84,12 @@ fn parameters(
         let remedy = "name the kind GatewayParameters of the group chancery.dev; a GatewayClass adds its namespace";
         return Err(Problem::new("InvalidParameters", at, "this names no GatewayParameters", remedy));
     };
-    let found = fetch::<GatewayParameters>(db, &key, at);
-    found.map(|found| found.spec.clone()).map_err(|problem| problem.because("InvalidParameters"))
+    let found = db.get::<GatewayParameters>(&key).ok_or_else(|| not_found(&key, at).because("InvalidParameters"))?;
+    match &found.unreadable {
+        None => Ok(found.spec.clone()),
+        // The kind has no status of its own to say this in.
+        Some(why) => Err(Problem::new("InvalidParameters", at, format!("{key} cannot be read: {why}"), "correct it")),
+    }
 }
 
 /// None if any address will do.

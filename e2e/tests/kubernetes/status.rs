@@ -105,7 +105,14 @@ async fn what_other_controllers_wrote_stays_and_ours_goes_when_it_no_longer_appl
     cluster.settle().await;
     assert_eq!(api.get("Gateway", "foreign").await, foreign);
 
+    let set = "{parentRef: {name: web}, listeners: [{name: more, protocol: HTTP, port: 82}]}";
+    api.apply([object("ListenerSet", "more", set)]).await;
+    api.edit("Gateway", "web", |web| web["spec"]["allowedListeners"] = json!({"namespaces": {"from": "Same"}})).await;
+    api.until("ListenerSet", "more", |set| is(set, "", "Accepted", "True")).await;
+
     api.delete("Gateway", "web").await;
+    let set = api.until("ListenerSet", "more", |set| is(set, "", "Accepted", "Unknown")).await;
+    assert!(items(&set["status"]["listeners"]).is_empty(), "{set}");
     for (kind, list, subject) in shared {
         // A policy goes on to report on its target, which no Gateway uses now.
         let about_gateways = |object: &Value| -> Vec<Value> {

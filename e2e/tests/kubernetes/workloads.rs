@@ -1,6 +1,7 @@
 //! The objects that Chancery keeps for a Gateway, as far as they need no node. [`crate::proxies`] runs their pods.
 
-use e2e::Client;
+use anyhow::Context;
+use e2e::eventually;
 use e2e::manifest::*;
 use serde_json::{Value, json};
 
@@ -50,9 +51,12 @@ async fn edits_are_undone_and_the_status_follows_what_is_there() {
     assert_eq!(api.get("Service", NAME).await["spec"]["ports"][0]["protocol"], "UDP");
 
     // An address that cannot be had costs the Gateway nothing that it has.
-    api.apply([asking("192.0.2.1")]).await;
-    until_programmed(api, "AddressNotUsable").await;
-    assert_eq!(api.get("Service", NAME).await["spec"]["clusterIP"], "10.96.0.77");
+    api.apply([object("Service", "neighbour", "{clusterIP: 10.96.0.78, ports: [{port: 80}]}")]).await;
+    for address in ["192.0.2.1", "10.96.0.78"] {
+        api.apply([asking(address)]).await;
+        until_programmed(api, "AddressNotUsable").await;
+        assert_eq!(api.get("Service", NAME).await["spec"]["clusterIP"], "10.96.0.77");
+    }
 }
 
 #[tokio::test]
@@ -105,8 +109,13 @@ async fn the_class_sets_what_a_gateways_owner_may_not() {
     cluster.settle().await;
     assert_eq!(api.get("Deployment", NAME).await["spec"], spec);
 
+    api.apply([own("scheduling: {topologySpreadConstraints: [{maxSkew: 1, topologyKy: zone}]}")]).await;
+    let names_the_field =
+        |web: &Value| condition(web, &web["status"], "Accepted")["message"].to_string().contains("topologyKy");
+    assert!(is_refused(&api.until("Gateway", "web", names_the_field).await));
+
     // What only the API server can judge is reported in its words.
-    api.apply([own("resources: {requests: {cpu: '2'}, limits: {cpu: '1'}}")]).await;
+    api.apply([own("resources: {requests: {cpu: 2}, limits: {cpu: '1'}}")]).await;
     let message = until_programmed(api, "NoResources").await["message"].to_string();
     assert!(message.contains("cpu limit"), "{message}");
 }
@@ -124,10 +133,9 @@ async fn proxies_outlast_a_missing_class_but_not_a_move_to_another_controller() 
     let service_name = service["metadata"]["name"].as_str().unwrap();
 
     api.delete("GatewayClass", "chancery").await;
-    Client::new(chancery.debug)
-        .get("/debug/snapshots")
-        .until("is empty", |now| now.json()["gateways"] == json!([]))
-        .await;
+    let is_gone =
+        async || chancery.object("GatewayClass/chancery").await.is_null().then_some(()).context("it is there");
+    eventually("Chancery misses the class", is_gone).await;
     cluster.settle().await;
     assert_eq!(api.get("Service", service_name).await["metadata"]["uid"], service["metadata"]["uid"]);
 

@@ -91,8 +91,12 @@ impl Job<'_> {
         }
         let mut params = PatchParams::apply(MANAGER);
         if let Some(live) = api.get_opt(&self.name.name).await? {
-            let live = Owned::read(part, &live).filter(|live| live.gateway_uid == workload.uid).ok_or(Foreign)?;
+            let live = Owned::read(part, &live).filter(|live| live.gateway_uid == workload.uid).ok_or(Taken::Name)?;
             if has_other_cluster_ip(workload, &live) {
+                // A dry run does not find this out.
+                if lock(state).services.values().any(|addresses| readiness::missing(workload, addresses).is_none()) {
+                    bail!(Taken::Address);
+                }
                 self.rehearse(&manifest).await?;
                 self.delete(api, &live).await?;
             } else {
@@ -176,9 +180,16 @@ fn has_other_cluster_ip(workload: &Workload, live: &Owned) -> bool {
 
 /// Nothing for an error that says nothing about the Gateway, such as an outage.
 fn explain(part: Part, name: &Name, error: &anyhow::Error) -> Option<Unready> {
-    if error.is::<Foreign>() {
-        let message = format!("the {part:?} {name} exists and is not this Gateway's; delete it or rename the Gateway");
-        return Some(Unready { reason: "NoResources", message });
+    match error.downcast_ref::<Taken>() {
+        Some(Taken::Name) => {
+            let message =
+                format!("the {part:?} {name} exists and is not this Gateway's; delete it or rename the Gateway");
+            return Some(Unready { reason: "NoResources", message });
+        }
+        Some(taken @ Taken::Address) => {
+            return Some(Unready { reason: "AddressNotUsable", message: taken.to_string() });
+        }
+        None => {}
     }
     let status = refusal(error).filter(|status| matches!(status.code, 400 | 403 | 422))?;
     let mut causes = status.details.iter().flat_map(|details| &details.causes);
@@ -189,13 +200,20 @@ fn explain(part: Part, name: &Name, error: &anyhow::Error) -> Option<Unready> {
     Some(Unready { reason, message: status.message.chars().take(1024).collect() })
 }
 
+/// What the Gateway needs and another object has.
 #[derive(Debug)]
-struct Foreign;
+enum Taken {
+    Name,
+    Address,
+}
 
-impl fmt::Display for Foreign {
+impl fmt::Display for Taken {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an object that is not the Gateway's has their name")
+        f.write_str(match self {
+            Self::Name => "an object that is not the Gateway's has their name",
+            Self::Address => "another Service has the address that the Gateway asks for",
+        })
     }
 }
 
-impl std::error::Error for Foreign {}
+impl std::error::Error for Taken {}

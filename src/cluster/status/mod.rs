@@ -37,6 +37,8 @@ pub struct Live {
     status: Box<str>,
     /// Whether a write of ours has replaced this version, so that the watch will bring another.
     replaced: bool,
+    /// Whether the status is one that we made, as far as this process has seen.
+    ours: bool,
 }
 
 impl Live {
@@ -49,6 +51,7 @@ impl Live {
             fingerprint: fingerprint([&metadata["uid"], &metadata["generation"], &object["spec"]]),
             status: object["status"].to_string().into(),
             replaced: false,
+            ours: false,
         })
     }
 }
@@ -56,14 +59,14 @@ impl Live {
 impl Statuses {
     /// Returns whether the object is known, and nothing about it has changed that translation reads.
     pub fn see(&self, key: &Key, live: Option<Live>) -> bool {
-        let Some(live) = live else {
-            lock(&self.live).remove(key);
-            return false;
-        };
-        let fingerprint = live.fingerprint;
-        let before = lock(&self.live).insert(key.clone(), live);
+        let mut all = lock(&self.live);
+        let before = all.remove(key);
+        let Some(live) = live else { return false };
+        let is_same = before.as_ref().is_some_and(|before| before.fingerprint == live.fingerprint);
+        all.insert(key.clone(), Live { ours: before.is_some_and(|before| before.ours), ..live });
+        drop(all);
         self.stale.push([key.clone()]);
-        before.is_some_and(|before| before.fingerprint == fingerprint)
+        is_same
     }
 
     pub fn review(&self, keys: impl Iterator<Item = Key>) {
@@ -79,14 +82,18 @@ impl Statuses {
     }
 
     async fn write(&self, cluster: &Cluster, engine: &Engine, key: Key) -> Result<()> {
-        if !cluster.lease.is_held() {
-            return Ok(());
-        }
-        let live = lock(&self.live).get(&key).filter(|live| !live.replaced).cloned();
-        let report = engine.reports.get(&key).map(|report| report.clone());
+        let Some(report) = engine.reports.get(&key).map(|report| report.clone()) else { return Ok(()) };
+        let is_leading = cluster.lease.is_held();
+        let live = lock(&self.live).get_mut(&key).and_then(|live| {
+            live.ours |= report.status.is_some();
+            (is_leading && !live.replaced).then(|| live.clone())
+        });
         let resource = cluster.installed.borrow().resource(key.kind);
-        let (Some(live), Some(report), Some(resource)) = (live, report, resource) else { return Ok(()) };
-        let ours = serde_json::to_value(&report.status)?;
+        let (Some(live), Some(resource)) = (live, resource) else { return Ok(()) };
+        // Without a problem, its parent exists and is another controller's.
+        let is_orphan = key.kind == Kind::ListenerSet && report.status.is_none() && !report.problems.is_empty();
+        let ours =
+            if is_orphan && live.ours { unclaimed(live.generation) } else { serde_json::to_value(&report.status)? };
         if merge::generation(&ours).is_some_and(|generation| Some(generation) != live.generation) {
             return Ok(());
         }
@@ -102,9 +109,21 @@ impl Statuses {
         let written = api.patch_status(&key.name.name, &params, &patch).await?.metadata.resource_version;
         if let Some(latest) = lock(&self.live).get_mut(&key) {
             latest.replaced |= latest.version == live.version && written.as_deref() != Some(&live.version);
+            latest.ours = report.status.is_some();
         }
         Ok(())
     }
+}
+
+/// The status that a ListenerSet is created with. It names no controller, so nobody else would take ours back.
+fn unclaimed(generation: Option<i64>) -> Value {
+    let pending = |r#type: &str| {
+        json!({
+            "type": r#type, "status": "Unknown", "reason": "Pending", "message": "Waiting for controller",
+            "observedGeneration": generation,
+        })
+    };
+    json!({"conditions": [pending("Accepted"), pending("Programmed")], "listeners": []})
 }
 
 fn has_status(kind: Kind) -> bool {
