@@ -11,6 +11,7 @@ import (
 	"crypto/x509/pkix"
 	"encoding/json"
 	"encoding/pem"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -132,37 +133,53 @@ type routeWatch struct {
 	acceptances    atomic.Int64
 }
 
+type routeEvent struct {
+	Object struct {
+		Metadata struct{ Name, ResourceVersion string }
+		Status   struct {
+			Parents []struct {
+				Conditions []struct{ Type, Status string }
+			}
+		}
+	}
+}
+
 func (c *cluster) watchRoutes() *routeWatch {
-	watch, events := &routeWatch{}, json.NewDecoder(must(c.send("GET", routesPath+"?watch=true&resourceVersion=0", "", "")).Body)
+	watch, version := &routeWatch{}, "0"
 	go func() {
-		for {
-			var event struct {
-				Object struct {
-					Metadata struct{ Name string }
-					Status   struct {
-						Parents []struct {
-							Conditions []struct{ Type, Status string }
-						}
-					}
+		// The API server ends a watch whenever it falls behind.
+		for !c.server.stopping.Load() {
+			response, err := c.send("GET", routesPath+"?watch=true&resourceVersion="+version, "", "")
+			if err != nil {
+				continue
+			}
+			for events := json.NewDecoder(response.Body); ; {
+				var event routeEvent
+				if err := events.Decode(&event); err != nil {
+					// A refusal is an object whose status is text.
+					require(!errors.As(err, new(*json.UnmarshalTypeError)), "the API server refused the watch of routes")
+					break
 				}
+				version = event.Object.Metadata.ResourceVersion
+				watch.see(event)
 			}
-			if err := events.Decode(&event); err != nil {
-				require(c.server.stopping.Load(), "the watch of routes ended: %v", err)
-				return
-			}
-			watch.seen.LoadOrStore(event.Object.Metadata.Name, time.Now())
-			for _, parent := range event.Object.Status.Parents {
-				for _, condition := range parent.Conditions {
-					if condition.Type == "Accepted" && condition.Status == "True" {
-						if _, known := watch.accepted.LoadOrStore(event.Object.Metadata.Name, true); !known {
-							watch.acceptances.Add(1)
-						}
-					}
-				}
-			}
+			_ = response.Body.Close()
 		}
 	}()
 	return watch
+}
+
+func (w *routeWatch) see(event routeEvent) {
+	w.seen.LoadOrStore(event.Object.Metadata.Name, time.Now())
+	for _, parent := range event.Object.Status.Parents {
+		for _, condition := range parent.Conditions {
+			if condition.Type == "Accepted" && condition.Status == "True" {
+				if _, known := w.accepted.LoadOrStore(event.Object.Metadata.Name, true); !known {
+					w.acceptances.Add(1)
+				}
+			}
+		}
+	}
 }
 
 func (w *routeWatch) awaitAccepted(count int) {
