@@ -41,7 +41,10 @@ func largeCluster(size size) {
 	for range size.changes {
 		alone.addTime(e.applyTableAlone())
 		name := e.prepareApp()
-		routeCPU.addTime(e.chancery.cost(func() { route.addTime(e.addRoute(name)) }))
+		routeCPU.addTime(e.chancery.cost(func() {
+			route.addTime(e.addRoute(name))
+			await("the route's status", func() bool { _, known := e.watch.accepted.Load(name); return known })
+		}))
 	}
 	stopChurn := e.churn(size.routes)
 	for range size.changes {
@@ -130,7 +133,8 @@ func (e *estate) applyTableAlone() time.Duration {
 	return probeNewRoute(name)
 }
 
-// churn moves one app's endpoint after another until it is stopped, and then tells how many that were each second.
+// churn moves one app's endpoint after another until it is stopped. It then checks that Envoy followed every move, and tells
+// how many there were each second.
 func (e *estate) churn(apps int) (stop func() float64) {
 	var group sync.WaitGroup
 	done, started, moves := make(chan struct{}), time.Now(), 0
@@ -148,6 +152,11 @@ func (e *estate) churn(apps int) (stop func() float64) {
 	return func() float64 {
 		close(done)
 		group.Wait()
-		return float64(moves) / time.Since(started).Seconds()
+		rate := float64(moves) / time.Since(started).Seconds()
+		require(rate >= 0.95*churnPerSecond, "only %.0f endpoints were moved each second", rate)
+		for move := max(0, moves-apps); move < moves; move++ {
+			probe(appName(move%apps), backendPorts[move/apps%2], backendPorts[1-move/apps%2])
+		}
+		return rate
 	}
 }

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"context"
 	"encoding/base64"
 	"fmt"
 	"io"
@@ -45,6 +46,7 @@ type envoy struct {
 // startEnvoy returns one that has its configuration, which it gets as a pod would: over delta, with TLS and a token.
 func startEnvoy() *envoy {
 	startBackends()
+	visitor = newVisitor()
 	authority, token := proxyCredentials()
 	bootstrap := output(*chanceryBin, "bootstrap", "--gateway", gatewayName, "--xds-server", relayAddress,
 		"--tls-ca", save("ca.crt", string(authority)), "--token-file", save("token", token))
@@ -68,7 +70,6 @@ func proxyCredentials() (authority []byte, token string) {
 func (e *envoy) stop() {
 	e.kill()
 	check(e.relay.Close())
-	http.DefaultClient.CloseIdleConnections()
 }
 
 func (e *envoy) forward(proxy net.Conn) {
@@ -95,11 +96,24 @@ func (e *envoy) forward(proxy net.Conn) {
 	}
 }
 
+// visitor sends the requests for the latest Envoy.
+var visitor *http.Client
+
+// newVisitor connects only once. Go would otherwise hide a lost connection, by sending the request again on another.
+func newVisitor() *http.Client {
+	var hasConnected atomic.Bool
+	dial := func(_ context.Context, network, address string) (net.Conn, error) {
+		require(!hasConnected.Swap(true), "Envoy closed the connection")
+		return net.Dial(network, address)
+	}
+	return &http.Client{Transport: &http.Transport{DialContext: dial, MaxConnsPerHost: 1}}
+}
+
 // answerer is the port of the backend that answers for an app, or 0 for a 404. Any other outcome fails the run.
 func answerer(app string) int {
 	request := must(http.NewRequest("GET", fmt.Sprint("http://127.0.0.1:", gatewayPort), nil))
 	request.Host = hostOf(app)
-	response := must(http.DefaultClient.Do(request))
+	response := must(visitor.Do(request))
 	defer response.Body.Close()
 	body := string(must(io.ReadAll(response.Body)))
 	if response.StatusCode == http.StatusNotFound {

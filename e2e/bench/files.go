@@ -8,7 +8,7 @@ import "time"
 type fileCosts struct {
 	startTime, startPeak, resident              sample
 	translateAll, translateMove, translateRoute sample
-	edit                                        sample
+	move, edit                                  sample
 }
 
 func files(size size) {
@@ -24,6 +24,8 @@ func files(size size) {
 		atMost(large.translateMove.over(small.translateMove), 2, "×"))
 	compare("Translating one route edit; middle, as a share of everything", func(c fileCosts) sample { return c.translateRoute },
 		atMost(100*medium.translateRoute.over(medium.translateAll), 1, "%"))
+	compare("All CPU for one file's endpoint change; largest ÷ smallest", func(c fileCosts) sample { return c.move },
+		atMost(large.move.over(small.move), 2, "×"))
 	compare("All CPU for one file's route edit; middle ÷ smallest", func(c fileCosts) sample { return c.edit },
 		atMost(medium.edit.over(small.edit), 4, "×"))
 	compare("Resident after the edits; middle", func(c fileCosts) sample { return c.resident },
@@ -53,7 +55,7 @@ func measureSite(routes int, size size) (c fileCosts) {
 	chancery.settle()
 	for range size.changes {
 		before := translator()
-		chancery.cost(func() { site.moveEndpoints(proxy) })
+		c.move.addTime(chancery.cost(func() { site.moveEndpoints(proxy) }))
 		between := translator()
 		c.edit.addTime(chancery.cost(func() { site.editRoute(proxy) }))
 		c.translateMove.addTime(between - before)

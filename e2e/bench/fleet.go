@@ -75,13 +75,23 @@ func (f *fleet) reach(isReached func(*client, []*resource) bool, action func()) 
 }
 
 func (f *fleet) follow(c *client, stream stream, id string) error {
+	counts := map[string]int{}
 	err := stream.request(&corev3.Node{Id: id, Cluster: gatewayName}, response{typeURL: xds.ClusterType}, nil)
 	for err == nil {
 		var latest response
 		if latest, err = stream.receive(); err != nil {
 			break
 		}
-		news, newTypes := c.keep(f.catalog.decode(latest.bodies))
+		resources := f.catalog.decode(latest.bodies)
+		for index, name := range latest.names {
+			require(resources[index].name == name, "%s was sent as %s", resources[index].name, name)
+		}
+		// In the state of the world, Envoy deletes a cluster or listener that a response leaves out.
+		if isWhole := latest.typeURL == xds.ClusterType || latest.typeURL == xds.ListenerType; isWhole && latest.names == nil {
+			require(len(resources) >= counts[latest.typeURL], "a response leaves out some of %s", latest.typeURL)
+			counts[latest.typeURL] = len(resources)
+		}
+		news, newTypes := c.keep(resources)
 		if _, asked := c.wanted[xds.ListenerType]; !asked && latest.typeURL == xds.EndpointType {
 			c.wanted[xds.ListenerType], newTypes = nil, append(newTypes, xds.ListenerType)
 		}

@@ -20,15 +20,17 @@ func growth(size size) {
 	var total, ours sample
 	for index := range size.added {
 		name := appName(index)
+		var replied time.Time
 		total.addTime(timed(func() {
 			c.create(routesPath, serviceRoute(name, "bench", "shared"))
+			replied = time.Now()
 			probeNewRoute(name)
 		}))
 		sent := time.Unix(0, proxy.lastSent.Load())
 		var seen any
 		await("the route's event", func() (known bool) { seen, known = watch.seen.Load(name); return known })
-		// Chancery may be done before the event reaches this program's own watch.
-		ours.addTime(max(0, sent.Sub(seen.(time.Time))))
+		// The event can reach Chancery before it reaches this program, so the API server's reply counts if that is earlier.
+		ours.addTime(max(0, sent.Sub(seen.(time.Time)), sent.Sub(replied)))
 		require(answerer(appName(index/2)) == backendPorts[0], "an earlier route is gone")
 	}
 

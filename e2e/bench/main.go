@@ -15,7 +15,7 @@ import (
 	"time"
 )
 
-// size holds every count that differs between a quick run and a full one. The targets are set for the full one.
+// size holds every count that differs between a quick run and a full one.
 type size struct {
 	runs, changes     int // How often a server is started, and how often each kind of change is made to it.
 	clusters, clients int

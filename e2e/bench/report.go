@@ -69,8 +69,11 @@ func atMost(value, target float64, unit string) string {
 	return verdict(value, "≤", target, unit, value <= target)
 }
 
-// verdict fills the two last cells of a row.
+// verdict fills the two last cells of a row. The targets are set for the full size only.
 func verdict(value float64, relation string, target float64, unit string, met bool) string {
+	if *sizeName != "full" {
+		return number(value) + unit + " | "
+	}
 	outcome := map[bool]string{true: "met", false: "**missed**"}[met]
 	return fmt.Sprintf("%s%s | %s %g%s: %s", number(value), unit, relation, target, unit, outcome)
 }

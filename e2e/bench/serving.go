@@ -88,13 +88,18 @@ func serving(size size) {
 }
 
 func largeFleet(size size) {
+	fleetCosts(size, delta)
+	fleetCosts(size, sotw)
+}
+
+func fleetCosts(size size, variant variant) {
 	site, few, many := newSite(size.clusters/10), size.clients, size.clients*10
 	var small, large costs
 	for range size.runs {
-		small.measure(site.serve(), site, few, delta)
-		large.measure(site.serve(), site, many, delta)
+		small.measure(site.serve(), site, few, variant)
+		large.measure(site.serve(), site, many, variant)
 	}
-	table(fmt.Sprintf("%d clusters, delta: cost per client", len(site.apps)), "", grouped(few)+" clients", grouped(many)+" clients")
+	table(fmt.Sprintf("%d clusters, %s: cost per client", len(site.apps), variant), "", grouped(few)+" clients", grouped(many)+" clients")
 	compare := func(label, unit string, of func(c costs, index int) float64, count int) {
 		var a, b sample
 		for index := range count {

@@ -45,6 +45,5 @@ func statusBurst(size size) {
 	row("Creating them, without Chancery", creating, noTarget)
 	row("Patching their statuses, without Chancery", patching, noTarget)
 	row("From the last creation to Chancery's last status", lag, noTarget)
-	row("From the first creation to Chancery's last status; less the creating, ÷ the patching", total,
-		atMost((total.median()-creating.median())/patching.median(), 1.5, "×"))
+	row("From the first creation to Chancery's last status; ÷ the patching", total, atMost(total.over(patching), 1.5, "×"))
 }

@@ -22,6 +22,8 @@ const (
 type response struct {
 	typeURL, version, nonce string
 	bodies                  []*anypb.Any
+	// names holds what a delta response calls each of its bodies.
+	names []string
 }
 
 type stream interface {
@@ -60,7 +62,7 @@ func (s sotwStream) request(node *corev3.Node, to response, names []string) erro
 
 func (s sotwStream) receive() (response, error) {
 	message, err := s.Recv()
-	return response{message.GetTypeUrl(), message.GetVersionInfo(), message.GetNonce(), message.GetResources()}, err
+	return response{message.GetTypeUrl(), message.GetVersionInfo(), message.GetNonce(), message.GetResources(), nil}, err
 }
 
 type deltaStream struct {
@@ -79,9 +81,9 @@ func (s deltaStream) request(node *corev3.Node, to response, names []string) err
 func (s deltaStream) receive() (response, error) {
 	message, err := s.Recv()
 	require(len(message.GetRemovedResources()) == 0, "the server removed %v", message.GetRemovedResources())
-	var bodies []*anypb.Any
+	received := response{typeURL: message.GetTypeUrl(), nonce: message.GetNonce()}
 	for _, resource := range message.GetResources() {
-		bodies = append(bodies, resource.Resource)
+		received.bodies, received.names = append(received.bodies, resource.Resource), append(received.names, resource.Name)
 	}
-	return response{typeURL: message.GetTypeUrl(), nonce: message.GetNonce(), bodies: bodies}, err
+	return received, err
 }
