@@ -95,7 +95,10 @@ fn size(ast: &Ast, letter: u64, max_count: u32) -> Size {
         Ast::ClassUnicode(_) => Err("it has a Unicode class"),
         Ast::ClassPerl(class) => Ok(named_set(class.negated) + 2 * (letter - 1)),
         Ast::ClassBracketed(class) => match &class.kind {
-            ClassSet::Item(item) => Ok(set_size(item)? + u64::from(class.negated) * WIDE_SET_SIZE + 2 * (letter - 1)),
+            ClassSet::Item(item) => {
+                let folded = if may_hold_k_or_s(item) { 2 * (letter - 1) } else { 0 };
+                Ok(set_size(item)? + u64::from(class.negated) * WIDE_SET_SIZE + folded)
+            }
             ClassSet::BinaryOp(_) => Err("RE2 has no &&, -- or ~~ in a class"),
         },
         Ast::Repetition(repeated) if matches!(*repeated.ast, Ast::Repetition(_)) => Err("it repeats a repetition"),
@@ -137,6 +140,15 @@ fn set_size(item: &ClassSetItem) -> Size {
         ClassSetItem::Unicode(_) => Err("it has a Unicode class"),
         ClassSetItem::Bracketed(_) => Err("RE2 has no class within a class"),
         ClassSetItem::Union(union) => union.items.iter().map(set_size).sum(),
+    }
+}
+
+fn may_hold_k_or_s(item: &ClassSetItem) -> bool {
+    match item {
+        ClassSetItem::Literal(own) => "kKsS".contains(own.c),
+        ClassSetItem::Range(range) => "kKsS".contains(|letter| (range.start.c..=range.end.c).contains(&letter)),
+        ClassSetItem::Union(union) => union.items.iter().any(may_hold_k_or_s),
+        _ => true,
     }
 }
 
