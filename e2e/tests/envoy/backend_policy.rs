@@ -98,10 +98,15 @@ async fn an_endpoint_that_keeps_failing_is_rested_and_returns() {
     site.apply("gateway", [gateway()]);
     apply(&site, "long", &servers, "outlierDetection: {consecutiveErrors: 2, baseEjectionTime: 1h}");
     apply(&site, "short", &servers, "outlierDetection: {consecutiveErrors: 2, interval: 100ms, baseEjectionTime: 1s}");
-    let _running = site.start().await;
+    let (_chancery, envoy) = site.start().await;
 
     servers[0].force_status(Some(500));
-    assert_eq!(site.http().get("/long").tally(100).await["a"], 2);
+    for _ in 0..2 {
+        site.http().get("/long").until_status(500).await;
+    }
+    // Envoy ejects on its main thread, a moment after the second failure.
+    envoy.until_stat(r"\.outlier_detection\.ejections_active$", 1).await;
+    site.http().get("/long").until_spread(&["b"]).await;
     site.http().get("/short").until_spread(&["b"]).await;
     servers[0].force_status(None);
     site.http().get("/short").until_spread(&["a", "b"]).await;

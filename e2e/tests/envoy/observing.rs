@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::TcpListener;
 
-use anyhow::ensure;
+use anyhow::{Context, ensure};
 use e2e::xds::Script;
 use e2e::{BackendBuilder, Chancery, Client, Site, eventually, manifest::*, repository, run};
 use tonic_health::pb::{HealthCheckRequest, health_check_response::ServingStatus, health_client::HealthClient};
@@ -123,7 +123,8 @@ async fn diff_names_the_connections_that_envoy_drains() {
         for (name, mut connection, request) in connections {
             assert_eq!(forecast.contains(name), drained == Some(name), "{name} in {forecast}");
             if drained == Some(name) {
-                eventually("it is cut", async || Ok(ensure!(connection.send(&request).await.is_err()))).await;
+                let is_cut = async || connection.send(&request).await.err().context("it answers");
+                eventually("it is cut", is_cut).await;
             } else {
                 envoy.until_stat("^listener_manager.total_(filter_chains|listeners)_(draining|warming)$", 0).await;
                 connection.send(&request).await.unwrap().assert_status(200);

@@ -258,7 +258,7 @@ mod tests {
     #[test]
     fn names_are_dns_labels_and_never_change() {
         let names = ["web", "web.example", "web-example", "1st", &"a".repeat(253), &"a".repeat(252)];
-        let names = names.map(|gateway| name(&Name::new("default", gateway)).name);
+        let names = names.map(|gateway| name(&Name::new("default", gateway)).name.clone());
         insta::assert_snapshot!(names.join("\n"), @r"
         web-chancery
         web-example-9b1182d12b-chancery

@@ -194,7 +194,7 @@ async fn the_scheme_of_a_token_may_be_in_lower_case() {
     shop.protect("cart", json!({"jwt": {"mode": "Optional", "providers": [shop.provider(super::sub_to_header())]}}));
     let _running = shop.site.start().await;
 
-    let get = |token: String| shop.get("/cart").header("authorization", &format!("bearer {token}"));
+    let get = |token: String| shop.get("/cart").header("authorization", format!("bearer {token}"));
     assert_eq!(get(shop.token(json!({"sub": "ada"}))).await.seen().header("x-user"), Some("ada"));
     get(e2e::jwt::Key::es256().sign(json!({"iss": super::ISSUER}))).await.assert_status(401);
 }
