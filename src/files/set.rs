@@ -104,6 +104,11 @@ impl Set {
         self.files.insert(file, places);
     }
 
+    /// Whether the file held anything that matters when it was last put.
+    pub fn holds(&self, file: &Path) -> bool {
+        self.faults.contains_key(file) || self.files.get(file).is_some_and(|places| !places.is_empty())
+    }
+
     pub fn remove(&mut self, file: &Path) -> Vec<Place> {
         self.faults.remove(file);
         let places = self.files.remove(file).unwrap_or_default();

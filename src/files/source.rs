@@ -83,6 +83,11 @@ impl Files {
         true
     }
 
+    /// Whether a file that was just read, and that held something before, is now empty.
+    pub(super) fn has_emptied_file(&self) -> bool {
+        self.staged.keys().any(|file| self.set.holds(file) && file.metadata().is_ok_and(|now| now.len() == 0))
+    }
+
     /// Takes note that the entry at a real path was removed, moved or replaced.
     pub(super) fn note_gone(&mut self, path: &Path) {
         if self.tree.leads_through(path) {

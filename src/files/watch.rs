@@ -9,6 +9,7 @@ use std::{
     ops::ControlFlow,
     path::{Path, PathBuf},
     sync::mpsc,
+    thread,
     time::{Duration, Instant},
 };
 
@@ -27,6 +28,8 @@ const MAX_DELAY: Duration = Duration::from_secs(1);
 const MAX_PAUSE: Duration = Duration::from_secs(60);
 /// How long a writer may hold reloads up before the files count as refused.
 const MAX_OPEN: Duration = Duration::from_secs(10);
+/// Linux shows a file as empty before it reports the truncation, which may first have to wait for the disk.
+const TRUNCATION: Duration = Duration::from_secs(1);
 
 /// Gives the first load at once, and then each reload when it is due.
 pub struct Watcher {
@@ -256,6 +259,9 @@ impl Watcher {
 
     /// Whether what was just read may be half of a write, or partly from before a swap and partly from after it.
     fn is_torn(&mut self, was_read: impl Fn(&Path) -> bool) -> bool {
+        if self.files.has_emptied_file() {
+            thread::sleep(TRUNCATION);
+        }
         self.catch_up();
         self.pending.as_ref().is_some_and(|since| {
             since.written.iter().any(|path| was_read(path))

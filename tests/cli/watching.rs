@@ -237,6 +237,23 @@ async fn a_file_is_not_read_while_its_writer_has_it_open() {
 }
 
 #[tokio::test]
+async fn a_file_counts_as_empty_only_if_it_stays_so() {
+    let site = Site::new();
+    let path = site.path("manifests/a.yaml");
+    put(&path, "a");
+    let chancery = site.chancery().start().await;
+
+    fs::write(&path, "").unwrap();
+    let longer_than_the_quiet = Duration::from_millis(150);
+    tokio::time::sleep(longer_than_the_quiet).await;
+    put(&path, "a");
+    assert_serves(&chancery, "a").await;
+    fs::write(&path, "").unwrap();
+    assert_serves(&chancery, "").await;
+    assert_eq!(reloads(&chancery), ["changes=1"]);
+}
+
+#[tokio::test]
 async fn only_objects_that_differ_are_passed_on() {
     let site = Site::new();
     let backends = |port| (0..50).map(move |n| backend(&format!("b{n}"), if n == 7 { port } else { 80 }));
