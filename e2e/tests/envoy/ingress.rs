@@ -208,9 +208,9 @@ async fn an_auth_url_and_source_ranges_still_guard() {
     assert_eq!(admitted.seen().header("x-user"), Some("ada"));
     assert_eq!(login.requests()[0].path, "/verify?uri=/account/a");
     let from = |last: u8, path| site.http().source([127, 0, 0, last]).get(path);
+    from(1, "/account/a").await.assert_status(401);
+    from(1, "/account").header("x-next", "always").await.assert_status(401);
     assert_outcomes([
-        (from(1, "/account/a"), "login"),
-        (from(1, "/account").header("x-next", "always"), "login"),
         (from(1, "/office"), "403"),
         (from(4, "/office"), "blue"),
         (from(5, "/office"), "403"),

@@ -87,7 +87,9 @@ stream = context.wrap_socket(socket.create_connection((sys.argv[1], 8082)), serv
 print(stream.session.ticket_lifetime_hint)";
     let mut python = tokio::process::Command::new("python3");
     python.args(["-c", script, &site.ip.to_string(), &format!("\n{}", site.ca.pem())]);
-    assert_eq!(e2e::Output::of(&mut python).await.success().trim(), "420");
+    let seconds: u32 = e2e::Output::of(&mut python).await.success().trim().parse().unwrap();
+    // The lifetime counts down from the start of the handshake.
+    assert!((410..=420).contains(&seconds), "{seconds}");
 }
 
 #[tokio::test]

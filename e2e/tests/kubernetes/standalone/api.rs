@@ -12,6 +12,8 @@ use serde_json::{Value, json};
 use crate::harness::{items, repository};
 
 const ADMIN_TOKEN: &str = "admin";
+/// The test cluster's own server holds 6443 on every address.
+const PORT: u16 = 6444;
 
 pub struct ApiServer {
     pub client: Client,
@@ -43,6 +45,7 @@ impl ApiServer {
         let mut command = Command::new(tool("kube-apiserver"));
         command.env("GOGC", "300").args(files.map(|(flag, path)| format!("--{flag}={}", path.display())));
         command.args([format!("--etcd-servers={storage}"), format!("--bind-address={}", site.ip)]).args([
+            &format!("--secure-port={PORT}"),
             "--advertise-address=10.244.0.1",
             "--endpoint-reconciler-type=none",
             "--service-cluster-ip-range=10.96.0.0/16",
@@ -53,7 +56,7 @@ impl ApiServer {
         let logs = site.path("kube-apiserver");
         let server = Process::spawn(&mut command, &logs);
         let mut this =
-            Self { client: site.client(6443).tls(&site.ca, "kubernetes"), command, logs, server, _etcd: etcd };
+            Self { client: site.client(PORT).tls(&site.ca, "kubernetes"), command, logs, server, _etcd: etcd };
         this.ready().await;
         this
     }
