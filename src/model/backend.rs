@@ -14,14 +14,32 @@ pub enum Upstream {
         backend: BackendPort,
         protocol: Protocol,
         tls: bool,
-        /// Whether it gives clients the cookie that it hashes. Envoy crashes if a request without a client, such as a
-        /// mirror's or a fetch of keys, goes to a cluster that does: so those go to one of another name.
-        sticky: bool,
+        purpose: Purpose,
     },
     /// A host that serves JWT keys.
-    Remote { host: Arc<str>, port: u16, tls: Option<Authorities> },
+    Remote {
+        host: Arc<str>,
+        port: u16,
+        tls: Option<Authorities>,
+    },
     /// All backends of a UDP listener, by weight. The share of one that is invalid is dropped.
-    Udp { port: u16, backends: Arc<[(u32, Option<BackendPort>)]> },
+    Udp {
+        port: u16,
+        backends: Arc<[(u32, Option<BackendPort>)]>,
+    },
+}
+
+/// Why a backend may have a further cluster.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Purpose {
+    General,
+    /// It gives clients the cookie that it hashes. Envoy crashes if a request without a client, such as a mirror's or
+    /// a fetch of keys, goes to a cluster that does.
+    Sticky,
+    /// Envoy fails the authorisation calls in flight when their cluster changes, so other settings make another cluster.
+    Authorization {
+        settings: Arc<str>,
+    },
 }
 
 /// A Service and one of its ports, or a Backend.
@@ -51,7 +69,7 @@ pub struct Cluster {
     pub origins: Origins,
 }
 
-#[derive(PartialEq)]
+#[derive(Debug, PartialEq)]
 pub enum Discovery {
     /// The endpoints are an [`Assignment`] of the same name.
     Assigned,
@@ -67,7 +85,7 @@ pub struct Assignment {
 }
 
 /// Endpoints that share a weight. Only a UDP cluster has more than one group, and drops the share of an empty one.
-#[derive(PartialEq)]
+#[derive(Debug, PartialEq)]
 pub struct Group<E> {
     pub weight: u32,
     pub endpoints: Vec<E>,
@@ -93,10 +111,15 @@ impl Upstream {
     /// Such as `service/shop/web/80/http1`.
     pub fn name(&self) -> Arc<str> {
         match self {
-            Self::Backend { backend: BackendPort { key, port }, protocol, tls, sticky } => {
+            Self::Backend { backend: BackendPort { key, port }, protocol, tls, purpose } => {
                 let port = port.map(|port| format!("/{port}")).unwrap_or_default();
-                let (tls, sticky) = (if *tls { "-tls" } else { "" }, if *sticky { "-sticky" } else { "" });
-                format!("{}/{}{port}/{protocol:?}{tls}{sticky}", key.kind, key.name).to_lowercase()
+                let tls = if *tls { "-tls" } else { "" };
+                let purpose = match purpose {
+                    Purpose::General => String::new(),
+                    Purpose::Sticky => "-sticky".into(),
+                    Purpose::Authorization { settings } => format!("-auth-{settings}"),
+                };
+                format!("{}/{}{port}/{protocol:?}{tls}{purpose}", key.kind, key.name).to_lowercase()
             }
             Self::Remote { host, port, tls: None } => format!("jwks/{host}/{port}"),
             Self::Remote { host, port, tls: Some(Authorities::System) } => format!("jwks/{host}/{port}/tls"),

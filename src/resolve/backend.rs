@@ -13,7 +13,7 @@ use crate::{
         core::{Service, ServicePort},
         reference::BackendRef,
     },
-    model::{BackendPort, Protocol, Upstream},
+    model::{BackendPort, Protocol, Purpose, Upstream},
 };
 
 /// A backend that exists, and that its referrer may use.
@@ -28,9 +28,11 @@ impl Destination {
     /// For the requests of a rule's own clients. None if its BackendTLSPolicy is broken.
     pub fn for_clients(&self, db: &Resolver, grpc: bool) -> Option<Upstream> {
         let mut upstream = self.for_requests(db, grpc)?;
-        if let Upstream::Backend { sticky, .. } = &mut upstream {
-            let settings = policy::backend_settings(db, &self.backend.key, self.port_name.as_deref(), &mut Vec::new());
-            *sticky = settings.load_balancer.and_then(|balancer| balancer.by?.ttl).is_some();
+        let settings = policy::backend_settings(db, &self.backend.key, self.port_name.as_deref(), &mut Vec::new());
+        if let Upstream::Backend { purpose, .. } = &mut upstream
+            && settings.load_balancer.and_then(|balancer| balancer.by?.ttl).is_some()
+        {
+            *purpose = Purpose::Sticky;
         }
         Some(upstream)
     }
@@ -46,12 +48,17 @@ impl Destination {
             Some((_, tls)) => tls.and(Some(true))?,
             None => false,
         };
-        Some(Upstream::Backend { backend: self.backend.clone(), protocol, tls, sticky: false })
+        Some(Upstream::Backend { backend: self.backend.clone(), protocol, tls, purpose: Purpose::General })
     }
 
     /// For bytes that the proxy passes on as they come.
     pub fn plain(&self) -> Upstream {
-        Upstream::Backend { backend: self.backend.clone(), protocol: Protocol::Tcp, tls: false, sticky: false }
+        Upstream::Backend {
+            backend: self.backend.clone(),
+            protocol: Protocol::Tcp,
+            tls: false,
+            purpose: Purpose::General,
+        }
     }
 }
 

@@ -20,13 +20,32 @@ use crate::{
         core::{EndpointConditions, Service},
     },
     model::{
-        Assignment, BackendPort, BackendSettings, ClientTls, Cluster, Discovery, Group, Origins, Protocol, Upstream,
+        Assignment, BackendPort, BackendSettings, ClientTls, Cluster, Discovery, Group, Origins, Protocol, Purpose,
+        Upstream, digest,
     },
 };
 
 type Host = (Box<str>, u16);
 
 pub fn cluster(db: &Resolver, gateway: &Name, upstream: &Upstream) -> Cluster {
+    let mut cluster = on_any_gateway(db, upstream);
+    if let (Upstream::Backend { .. }, Some(tls)) = (upstream, &mut cluster.tls) {
+        tls.certificate = db.secured.get(&Kind::Gateway.key(gateway)).and_then(|own| own.client_certificate());
+    }
+    cluster
+}
+
+/// The same backend, for the calls of external authorisation.
+pub fn for_authorization(db: &Resolver, mut upstream: Upstream) -> Upstream {
+    let Cluster { discovery, tls, settings, .. } = on_any_gateway(db, &upstream);
+    let tls = tls.map(|tls| (tls.hostname, tls.names, tls.authorities));
+    if let Upstream::Backend { purpose, .. } = &mut upstream {
+        *purpose = Purpose::Authorization { settings: digest(&format!("{discovery:?}{tls:?}{settings:?}")) };
+    }
+    upstream
+}
+
+fn on_any_gateway(db: &Resolver, upstream: &Upstream) -> Cluster {
     let mut cluster = Cluster {
         name: upstream.name(),
         protocol: Protocol::Udp,
@@ -49,7 +68,7 @@ pub fn cluster(db: &Resolver, gateway: &Name, upstream: &Upstream) -> Cluster {
                 certificate: None,
             });
         }
-        Upstream::Backend { backend: BackendPort { key, port }, protocol, tls, sticky } => {
+        Upstream::Backend { backend: BackendPort { key, port }, protocol, tls, purpose } => {
             let service = db.get::<Service>(key);
             let spec = service.as_ref().map(|service| &service.spec);
             let port_name =
@@ -57,11 +76,10 @@ pub fn cluster(db: &Resolver, gateway: &Name, upstream: &Upstream) -> Cluster {
             cluster.protocol = *protocol;
             cluster.settings = policy::backend_settings(db, key, port_name, &mut cluster.origins);
             if let Some(hashed) = cluster.settings.load_balancer.as_mut().and_then(|balancer| balancer.by.as_mut()) {
-                hashed.ttl = hashed.ttl.filter(|_| *sticky);
+                hashed.ttl = hashed.ttl.filter(|_| *purpose == Purpose::Sticky);
             }
             if let Some((policy, Some(tls))) = tls.then(|| policy::backend_tls(db, key, port_name)).flatten() {
-                let certificate = db.secured.get(&Kind::Gateway.key(gateway)).and_then(|own| own.client_certificate());
-                cluster.tls = Some(ClientTls { certificate, ..tls });
+                cluster.tls = Some(tls);
                 cluster.origins.push(policy.to_string().into());
             }
             let known_as = cluster.tls.as_ref().map(|tls| tls.hostname.as_str()).or(spec.and_then(external_name));

@@ -43,7 +43,8 @@ async fn metrics_count_proxies_pushes_acknowledgements_and_rejections() {
     assert_eq!(rise(r#"xds_responses_total{type="route"}"#), 1.0);
     assert_eq!(rise(r#"xds_responses_total{type="listener"}"#), 0.0);
     assert!(rise(r#"xds_sent_bytes_total{type="route"}"#) > before[r#"xds_sent_bytes_total{type="route"}"#]);
-    assert!(rise("change_to_ack_seconds_sum") > 0.0 && rise("translation_seconds_sum") > 0.0);
+    assert!(rise("change_to_ack_seconds_sum") > 0.0);
+    until_metric(&chancery, "translation_seconds_sum", |sum| sum > before["translation_seconds_sum"]).await;
     assert!(before.keys().eq(after.keys()), "a route makes no series of its own");
 
     let rejections = r#"xds_rejections_total{type="listener"}"#;

@@ -15,6 +15,7 @@ use crate::{
     },
     resolve::{
         Resolver,
+        cluster::for_authorization,
         reference::{fetch, follow},
         text,
     },
@@ -166,7 +167,7 @@ fn external(db: &Resolver, policy: &mut Policy, written: &auth::External, at: &s
             text::modified_header(name, &format!("{at}/http/headersToBackend/{index}"))?;
         }
     }
-    let upstream = policy.service(db, &written.backend_ref, written.http.is_none(), at)?;
+    let upstream = for_authorization(db, policy.service(db, &written.backend_ref, written.http.is_none(), at)?);
     Ok(Setting::External(Arc::new(External { upstream, timeout, http: written.http.clone() })))
 }
 

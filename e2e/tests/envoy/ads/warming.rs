@@ -159,6 +159,17 @@ async fn a_route_moves_only_when_its_new_cluster_has_been_probed() {
 
 #[tokio::test]
 async fn a_request_that_waits_in_a_filter_outlives_its_routes_cluster() {
+    hold_a_check_through([twin_route_to("app", "new")], "/app").await;
+}
+
+#[tokio::test]
+async fn a_check_in_flight_outlives_an_edit_to_its_service() {
+    let edit = policy("BackendPolicy", "judge", "Service/judge", "loadBalancer: {type: Random}");
+    hold_a_check_through([twin_route_to("app", "old"), edit, twin_route_to("other", "new")], "/other").await;
+}
+
+/// Keeps an authorisation call waiting until a change has sent `path` to the backend `new`.
+async fn hold_a_check_through(change: impl IntoIterator<Item = String>, path: &str) {
     let site = Site::new();
     let _servers = site.services(["old", "new"], BackendBuilder::http);
     let (release, released) = tokio::sync::watch::channel(false);
@@ -175,8 +186,8 @@ async fn a_request_that_waits_in_a_filter_outlives_its_routes_cluster() {
 
     let held = twin_requests(&site, "/app/held").map(|request| tokio::spawn(async move { request.send().await }));
     judge.until_requests("/app/held", 2).await;
-    site.apply("app", [twin_route_to("app", "new")]);
-    until_backend(&twin_requests(&site, "/app"), "new").await;
+    site.apply("app", change);
+    until_backend(&twin_requests(&site, path), "new").await;
     release.send_replace(true);
     for request in held {
         assert_eq!(request.await.unwrap().unwrap().outcome(), "old");
