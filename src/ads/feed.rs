@@ -7,7 +7,7 @@ use std::{
 
 use tokio::sync::watch;
 
-use super::{lock, session::Precedents};
+use super::{lock, session::Precedents, wire::Lists};
 use crate::snapshot::{Resources, Snapshot};
 
 pub struct Feeds {
@@ -20,6 +20,7 @@ struct Feed {
     /// `None` while the Gateway does not exist.
     resources: watch::Sender<Option<Arc<Resources>>>,
     precedents: Arc<Precedents>,
+    lists: Arc<Lists>,
 }
 
 impl Feeds {
@@ -27,14 +28,18 @@ impl Feeds {
         Self { snapshots, gateways: Mutex::default() }
     }
 
-    pub fn follow(&self, gateway: &Arc<str>) -> (watch::Receiver<Option<Arc<Resources>>>, Arc<Precedents>) {
+    pub fn follow(&self, gateway: &Arc<str>) -> (watch::Receiver<Option<Arc<Resources>>>, Arc<Precedents>, Arc<Lists>) {
         let mut gateways = lock(&self.gateways);
         if !gateways.contains_key(gateway) {
             gateways.retain(|_, feed| feed.is_wanted());
         }
-        let new = || Feed { resources: watch::Sender::new(self.current(gateway)), precedents: Arc::default() };
+        let new = || Feed {
+            resources: watch::Sender::new(self.current(gateway)),
+            precedents: Arc::default(),
+            lists: Arc::default(),
+        };
         let feed = gateways.entry(gateway.clone()).or_insert_with(new);
-        (feed.resources.subscribe(), feed.precedents.clone())
+        (feed.resources.subscribe(), feed.precedents.clone(), feed.lists.clone())
     }
 
     /// Passes the newest snapshot on.

@@ -74,7 +74,7 @@ pub struct Node {
     pub rejections: Vec<Rejection>,
 }
 
-#[derive(Clone, Copy, Debug, Hash, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Hash, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Variant {
     Delta,

@@ -25,9 +25,9 @@ use super::{
     nodes::{Progress, Registration, Variant},
     server::{Peer, Server, until},
     session::{Answer, Receipt, Session},
-    wire::{Chunks, Identity, Reader, Request, keep_spaces},
+    wire::{Chunks, Identity, Lists, Reader, Request, keep_spaces},
 };
-use crate::snapshot::Resources;
+use crate::snapshot::{Resources, Type};
 
 /// The response body of a call whose request body is `requests`.
 pub fn run(server: Arc<Server>, peer: Peer, credentials: Credentials, variant: Variant, requests: Incoming) -> Body {
@@ -79,6 +79,9 @@ struct Stream {
     rate: RequestRate,
     resources: watch::Receiver<Option<Arc<Resources>>>,
     session: Session,
+    lists: Arc<Lists>,
+    /// The lists that it has sent, kept for other proxies until this one has answered.
+    held: [Option<Arc<Bytes>>; Type::ALL.len()],
     writing: Option<Chunks>,
     /// When the oldest change that the proxy has not answered in full was seen.
     behind_since: Option<Instant>,
@@ -112,7 +115,7 @@ impl Stream {
             rejections: Vec::new(),
         });
         let now = Instant::now().into_std();
-        let (mut resources, precedents) = server.feeds.follow(&gateway);
+        let (mut resources, precedents, lists) = server.feeds.follow(&gateway);
         let mut session = Session::new(gateway.clone(), variant, precedents);
         session.update(resources.borrow_and_update().clone(), now);
         let mut stream = Box::new(Self {
@@ -125,6 +128,8 @@ impl Stream {
             rate: RequestRate::new(now),
             resources,
             session,
+            lists,
+            held: Default::default(),
             writing: None,
             behind_since: None,
             registration,
@@ -144,7 +149,9 @@ impl Stream {
             let now = Instant::now();
             self.writing = self.session.poll(now.into_std()).map(|response| {
                 let (r#type, metrics) = (response.r#type, &self.server.nodes.metrics);
-                let chunks = response.encode(self.variant);
+                let list = self.lists.share(&response, self.variant);
+                let chunks = response.encode(self.variant, list.as_deref().cloned());
+                self.held[r#type as usize] = list;
                 metrics.responses.add(r#type, 1);
                 metrics.bytes.add(r#type, chunks.size);
                 chunks
@@ -192,8 +199,11 @@ impl Stream {
             self.registration.reject(rejections);
         }
         self.registration.report(self.session.progress());
-        if let Some(since) = self.behind_since.take_if(|_| self.session.is_idle()) {
-            self.server.nodes.metrics.change_to_ack.observe((now - since).as_secs_f64());
+        if self.session.is_idle() {
+            self.held = Default::default();
+            if let Some(since) = self.behind_since.take() {
+                self.server.nodes.metrics.change_to_ack.observe((now - since).as_secs_f64());
+            }
         }
     }
 }

@@ -301,7 +301,7 @@ impl Ledger {
         resources.iter().for_each(|resource| changed(resource));
 
         // Envoy reacts badly to being told that something it awaits does not exist.
-        let mut removed = Vec::new();
+        let (mut removed, stored) = (Vec::new(), resources.len());
         match self.r#type {
             Type::Cluster | Type::Listener => removed = absent,
             Type::Endpoint | Type::Route => resources.extend(absent.into_iter().map(|name| empty(self.r#type, name))),
@@ -310,11 +310,13 @@ impl Ledger {
         if !std::mem::take(&mut self.is_expected) && resources.is_empty() && removed.is_empty() {
             return None;
         }
+        let has_filler = resources.len() > stored;
         if self.sends_all() {
             resources = self.sent.values().filter(|resource| self.wants(&resource.name)).cloned().collect();
             removed.clear();
         }
-        Some(Response { r#type: self.r#type, version: self.sent.version(), nonce, resources, removed })
+        let is_whole = !has_filler && !resources.is_empty() && resources.len() == self.sent.len();
+        Some(Response { r#type: self.r#type, version: self.sent.version(), nonce, resources, is_whole, removed })
     }
 
     fn record(&mut self, response: &Response, offer: &Offer, now: Instant) {

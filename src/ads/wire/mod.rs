@@ -11,7 +11,7 @@ use http::HeaderMap;
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
 pub use request::{Identity, Request};
-pub use response::{Chunks, Response};
+pub use response::{Chunks, Lists, Response};
 use tonic::Status;
 
 use super::limits::REQUEST_BYTES;

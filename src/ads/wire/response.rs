@@ -1,13 +1,17 @@
 //! `DiscoveryResponse` and `DeltaDiscoveryResponse`, written around resources that are already encoded.
 
-use std::{sync::Arc, vec};
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex, Weak},
+    vec,
+};
 
 use bytes::{BufMut, Bytes};
 use prost::encoding::{WireType, encode_key, encode_varint, encoded_len_varint};
 
 use super::PREFIX_BYTES;
 use crate::{
-    ads::nodes::Variant,
+    ads::{lock, nodes::Variant},
     snapshot::{Resource, Type, Version},
 };
 
@@ -21,12 +25,43 @@ pub struct Response {
     pub version: Version,
     pub nonce: u64,
     pub resources: Vec<Arc<Resource>>,
+    /// Whether those are all of that version, in the order of their names.
+    pub is_whole: bool,
     /// Delta only.
     pub removed: Vec<Arc<str>>,
 }
 
+/// The latest lists of all clusters and all assignments of a Gateway, which each of its proxies gets when it connects.
+/// One is encoded once, and lasts only as long as a stream holds it.
+#[derive(Default)]
+pub struct Lists(Mutex<HashMap<(Type, Variant), List>>);
+
+type List = (Version, Weak<Bytes>);
+
+impl Lists {
+    /// `None` if the response is no such list.
+    pub fn share(&self, response: &Response, variant: Variant) -> Option<Arc<Bytes>> {
+        if !response.is_whole || !matches!(response.r#type, Type::Cluster | Type::Endpoint) {
+            return None;
+        }
+        let mut lists = lock(&self.0);
+        let (version, latest) = lists.entry((response.r#type, variant)).or_default();
+        latest.upgrade().filter(|_| *version == response.version).or_else(|| {
+            let mut list = Vec::with_capacity(list_size(variant, &response.resources));
+            for resource in &response.resources {
+                put_header(&mut list, variant, resource);
+                list.put_slice(&resource.body);
+            }
+            let list = Arc::new(Bytes::from(list));
+            (*version, *latest) = (response.version, Arc::downgrade(&list));
+            Some(list)
+        })
+    }
+}
+
 impl Response {
-    pub fn encode(self, variant: Variant) -> Chunks {
+    /// `list` is its resources from [`Lists::share`].
+    pub fn encode(self, variant: Variant, list: Option<Bytes>) -> Chunks {
         let mut buffer = vec![0; PREFIX_BYTES];
         put(&mut buffer, 1, &self.version.digits());
         put(&mut buffer, 4, self.r#type.url().as_bytes());
@@ -34,10 +69,10 @@ impl Response {
         for name in &self.removed {
             put(&mut buffer, 6, name.as_bytes());
         }
-        let entries = self.resources.iter().map(|resource| field_size(entry_size(variant, resource)));
-        let size = buffer.len() + entries.sum::<usize>();
+        let resources = if list.is_some() { Vec::new() } else { self.resources };
+        let size = buffer.len() + list.as_ref().map_or_else(|| list_size(variant, &resources), Bytes::len);
         buffer[1..PREFIX_BYTES].copy_from_slice(&((size - PREFIX_BYTES) as u32).to_be_bytes());
-        Chunks { size, variant, buffer, shared: None, resources: self.resources.into_iter() }
+        Chunks { size, variant, buffer, shared: list, resources: resources.into_iter() }
     }
 }
 
@@ -46,7 +81,7 @@ pub struct Chunks {
     pub size: usize,
     variant: Variant,
     buffer: Vec<u8>,
-    /// The body whose header ended the last chunk.
+    /// What follows the buffer as it is.
     shared: Option<Bytes>,
     resources: vec::IntoIter<Arc<Resource>>,
 }
@@ -55,8 +90,8 @@ impl Iterator for Chunks {
     type Item = Bytes;
 
     fn next(&mut self) -> Option<Bytes> {
-        if let Some(body) = self.shared.take() {
-            return Some(body);
+        if let Some(shared) = self.shared.take_if(|_| self.buffer.is_empty()) {
+            return Some(shared);
         }
         let mut chunk = std::mem::take(&mut self.buffer);
         if !self.resources.as_slice().is_empty() {
@@ -93,6 +128,10 @@ fn put_header(buffer: &mut Vec<u8>, variant: Variant, resource: &Resource) {
     open(buffer, 2, resource.body.len());
 }
 
+fn list_size(variant: Variant, resources: &[Arc<Resource>]) -> usize {
+    resources.iter().map(|resource| field_size(entry_size(variant, resource))).sum()
+}
+
 fn entry_size(variant: Variant, resource: &Resource) -> usize {
     match variant {
         Variant::Sotw => any_size(resource),
@@ -119,4 +158,33 @@ fn put(buffer: &mut Vec<u8>, tag: u32, value: &[u8]) {
 fn open(buffer: &mut Vec<u8>, tag: u32, length: usize) {
     encode_key(tag, WireType::LengthDelimited, buffer);
     encode_varint(length as u64, buffer);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::snapshot::Part;
+
+    fn clusters(sizes: &[usize]) -> Response {
+        let part = |&size: &usize| Part::new(size.to_string().into(), vec![7; size], Vec::new(), Vec::new());
+        let resources = sizes.iter().map(|size| Arc::new(Resource::whole(Type::Cluster, part(size)))).collect();
+        let version = Version::of(format!("{sizes:?}").as_bytes());
+        Response { r#type: Type::Cluster, version, nonce: 1, resources, is_whole: true, removed: vec!["gone".into()] }
+    }
+
+    #[test]
+    fn a_shared_list_gives_the_same_bytes_and_lasts_only_while_it_is_held() {
+        let lists = Lists::default();
+        let mut held = Vec::new();
+        for sizes in [&[10, 5000, 20][..], &[10, 30]] {
+            for variant in [Variant::Delta, Variant::Sotw] {
+                let list = lists.share(&clusters(sizes), variant).unwrap();
+                assert!(Arc::ptr_eq(&list, &lists.share(&clusters(sizes), variant).unwrap()));
+                let bytes = |list| clusters(sizes).encode(variant, list).flatten().collect::<Vec<u8>>();
+                assert_eq!(bytes(Some(Bytes::clone(&list))), bytes(None));
+                held.push(list);
+            }
+        }
+        assert!(held.iter().all(|list| Arc::strong_count(list) == 1));
+    }
 }
