@@ -2,7 +2,9 @@
 FROM rust:1.95-bookworm AS build
 WORKDIR /source
 COPY . .
+# An Arm node may have larger pages than the machine that builds, and jemalloc would not start there.
 RUN --mount=type=cache,target=/usr/local/cargo/registry --mount=type=cache,target=/source/target \
+    if [ "$(uname -m)" = aarch64 ]; then export JEMALLOC_SYS_WITH_LG_PAGE=16; fi && \
     cargo build --release --locked --package chancery && cp target/release/chancery /chancery
 
 FROM gcr.io/distroless/cc-debian12:nonroot
