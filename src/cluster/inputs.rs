@@ -33,7 +33,9 @@ pub async fn run(cluster: &Cluster, watcher: &Watcher, engine: &Engine) {
         }
         watches.extend(scopes.into_iter().map(|namespace| {
             let events = discovery::events(watcher, installed.subscribe(), kind, namespace);
-            watch::batches(events, move |name| Key { kind, name }, move |object| Some(Input::read(kind, object)))
+            // The object's own key shares its strings with the translator's.
+            let key = move |name, input: Option<&Input>| input.map_or(Key { kind, name }, |it| it.object.key().clone());
+            watch::batches(events, key, move |object| Some(Input::read(kind, object)))
         }));
     }
     let (first, mut rest) = watch::sync(watches).await;
@@ -56,8 +58,6 @@ fn dispatch(cluster: &Cluster, batch: Batch<Key, Input>) -> Vec<Change> {
             Some(Input { object, status, addresses }) => (Some(object), status, addresses),
             None => (None, None, None),
         };
-        // The object's own key shares its strings with the translator's.
-        let key = object.as_ref().map_or(key, |object| object.key().clone());
         if statuses.see(&key, status) {
             return None;
         }

@@ -63,13 +63,17 @@ pub fn named(name: &str) -> Config {
 /// Keeps of each object only what `digest` makes of it. An object of which it makes nothing counts as absent.
 pub fn batches<K, T>(
     events: Events,
-    key: impl Fn(Name) -> K + Send + 'static,
+    key: impl Fn(Name, Option<&T>) -> K + Send + 'static,
     digest: impl Fn(&Raw) -> Option<T> + Send + 'static,
 ) -> Batches<K, T>
 where
     K: Clone + Eq + Hash + Send + 'static,
     T: Send + 'static,
 {
+    let read = move |object: &Raw, exists: bool| {
+        let digest = if exists { digest(object) } else { None };
+        (key(object.name(), digest.as_ref()), digest)
+    };
     let mut known = HashSet::new();
     let mut listed = Vec::new();
     let batches = events.filter_map(move |event| {
@@ -79,7 +83,7 @@ where
                 None
             }
             Event::InitApply(object) => {
-                listed.push((key(object.name()), digest(&object)));
+                listed.push(read(&object, true));
                 None
             }
             Event::InitDone => {
@@ -88,12 +92,12 @@ where
                 Some(mem::take(&mut listed))
             }
             Event::Apply(object) => {
-                let key = key(object.name());
+                let (key, digest) = read(&object, true);
                 known.insert(key.clone());
-                Some(vec![(key, digest(&object))])
+                Some(vec![(key, digest)])
             }
             Event::Delete(object) => {
-                let key = key(object.name());
+                let (key, _) = read(&object, false);
                 known.remove(&key);
                 Some(vec![(key, None)])
             }

@@ -61,7 +61,7 @@ pub struct Rule {
 pub enum Action {
     /// Never empty, and every weight is above 0.
     Forward(Vec<Backend>),
-    Redirect(Redirect),
+    Redirect(Box<Redirect>),
     /// 500, or status 14 for gRPC, with a message that any client may see.
     Fail(&'static str),
 }

@@ -133,7 +133,7 @@ impl Context<'_> {
         self.refuse_unimplemented(rule, at)?;
         let mut resolved = filters(self, &rule.filters, Scope { on_backend: false, matches_prefix }, at)?;
         if let Some(redirect) = resolved.redirect.take() {
-            return Ok((Action::Redirect(redirect), resolved));
+            return Ok((Action::Redirect(Box::new(redirect)), resolved));
         }
         let mut backends = Vec::with_capacity(rule.backend_refs.len());
         for (index, reference) in rule.backend_refs.iter().enumerate() {

@@ -102,7 +102,7 @@ impl Resolver {
         self.resolve_routes();
         self.gather_needs();
         self.workloads.update(&self.gateways, |key, gateway| workload::workload(self, key, gateway));
-        self.reports.update(&self.objects, |_, object| Some(Arc::new(status::report(self, object))));
+        self.reports.update(&self.objects, |_, object| Some(status::share(status::report(self, object))));
         self.missed.take().into_iter().collect()
     }
 

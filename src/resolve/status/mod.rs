@@ -5,7 +5,10 @@ mod gateway;
 mod policy;
 mod route;
 
-use std::borrow::Cow;
+use std::{
+    borrow::Cow,
+    sync::{Arc, LazyLock},
+};
 
 use super::{Resolver, backend};
 use crate::api::{Condition, Key, Name, Object, Problem, Report, Status};
@@ -50,6 +53,12 @@ pub fn report(db: &Resolver, object: &Object) -> Report {
     }
     writer.problems.extend(writer.rejection);
     Report { status, problems: writer.problems }
+}
+
+/// Most Services and EndpointSlices have nothing to report.
+pub fn share(report: Report) -> Arc<Report> {
+    static EMPTY: LazyLock<Arc<Report>> = LazyLock::new(Arc::default);
+    if report == **EMPTY { EMPTY.clone() } else { Arc::new(report) }
 }
 
 /// Makes one object's conditions, and keeps each problem that they tell of once.
