@@ -70,20 +70,20 @@ where
     K: Clone + Eq + Hash + Send + 'static,
     T: Send + 'static,
 {
-    let read = move |object: &Raw, exists: bool| {
-        let digest = if exists { digest(object) } else { None };
-        (key(object.name(), digest.as_ref()), digest)
-    };
     let mut known = HashSet::new();
     let mut listed = Vec::new();
     let batches = events.filter_map(move |event| {
+        let read = |object: &Raw| {
+            let digest = digest(object);
+            (key(object.name(), digest.as_ref()), digest)
+        };
         ready(match event {
             Event::Init => {
                 listed.clear();
                 None
             }
             Event::InitApply(object) => {
-                listed.push(read(&object, true));
+                listed.push(read(&object));
                 None
             }
             Event::InitDone => {
@@ -92,12 +92,12 @@ where
                 Some(mem::take(&mut listed))
             }
             Event::Apply(object) => {
-                let (key, digest) = read(&object, true);
+                let (key, digest) = read(&object);
                 known.insert(key.clone());
                 Some(vec![(key, digest)])
             }
             Event::Delete(object) => {
-                let (key, _) = read(&object, false);
+                let key = key(object.name(), None);
                 known.remove(&key);
                 Some(vec![(key, None)])
             }

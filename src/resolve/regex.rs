@@ -15,6 +15,8 @@ const MAX_SIZE: u64 = 4900;
 const MAX_COUNT: u32 = 1000;
 /// A set that takes in all of UTF-8, such as `.` or `[^/]`.
 const WIDE_SET_SIZE: u64 = 12;
+/// Without regard to case, these also match letters outside ASCII.
+const FOLD_BEYOND_ASCII: &str = "kKsS";
 
 pub fn check(pattern: &str, at: &str) -> Result<Ast, Problem> {
     let refuse = |why: &str| {
@@ -25,7 +27,6 @@ pub fn check(pattern: &str, at: &str) -> Result<Ast, Problem> {
         return Err(refuse("it is empty"));
     }
     let ast = Parser::new().parse(pattern).map_err(|error| refuse(&error.kind().to_string()))?;
-    // Without regard to case, k and s also match letters outside ASCII.
     let letter = if ignores_case(&ast) { 5 } else { 1 };
     if size(&ast, letter, MAX_COUNT).map_err(refuse)? > MAX_SIZE {
         return Err(Problem::invalid(at, "the regular expression is too large", "lower its counts, or use + or *"));
@@ -83,7 +84,7 @@ fn size(ast: &Ast, letter: u64, max_count: u32) -> Size {
     match ast {
         Ast::Empty(_) => Ok(1),
         Ast::Flags(set) => flags(&set.flags),
-        Ast::Literal(own) => literal(own).and(Ok(if "kKsS".contains(own.c) { letter } else { 1 })),
+        Ast::Literal(own) => literal(own).and(Ok(if FOLD_BEYOND_ASCII.contains(own.c) { letter } else { 1 })),
         Ast::Dot(_) => Ok(WIDE_SET_SIZE),
         Ast::Assertion(assertion) => match assertion.kind {
             AssertionKind::StartLine | AssertionKind::EndLine | AssertionKind::StartText | AssertionKind::EndText => {
@@ -145,8 +146,10 @@ fn set_size(item: &ClassSetItem) -> Size {
 
 fn may_hold_k_or_s(item: &ClassSetItem) -> bool {
     match item {
-        ClassSetItem::Literal(own) => "kKsS".contains(own.c),
-        ClassSetItem::Range(range) => "kKsS".contains(|letter| (range.start.c..=range.end.c).contains(&letter)),
+        ClassSetItem::Literal(own) => FOLD_BEYOND_ASCII.contains(own.c),
+        ClassSetItem::Range(range) => {
+            FOLD_BEYOND_ASCII.contains(|letter| (range.start.c..=range.end.c).contains(&letter))
+        }
         ClassSetItem::Union(union) => union.items.iter().any(may_hold_k_or_s),
         _ => true,
     }

@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 
 use super::{Cluster, fingerprint, lock, raw::Raw, retry::Queue};
 use crate::{
-    api::{Key, Kind},
+    api::{Condition, Key, Kind, Status},
     engine::Engine,
 };
 
@@ -92,8 +92,11 @@ impl Statuses {
         let (Some(live), Some(resource)) = (live, resource) else { return Ok(()) };
         // Without a problem, its parent exists and is another controller's.
         let is_orphan = key.kind == Kind::ListenerSet && report.status.is_none() && !report.problems.is_empty();
-        let ours =
-            if is_orphan && live.ours { unclaimed(live.generation) } else { serde_json::to_value(&report.status)? };
+        let ours = if is_orphan && live.ours {
+            serde_json::to_value(unclaimed(live.generation))?
+        } else {
+            serde_json::to_value(&report.status)?
+        };
         if merge::generation(&ours).is_some_and(|generation| Some(generation) != live.generation) {
             return Ok(());
         }
@@ -116,14 +119,16 @@ impl Statuses {
 }
 
 /// The status that a ListenerSet is created with. It names no controller, so nobody else would take ours back.
-fn unclaimed(generation: Option<i64>) -> Value {
-    let pending = |r#type: &str| {
-        json!({
-            "type": r#type, "status": "Unknown", "reason": "Pending", "message": "Waiting for controller",
-            "observedGeneration": generation,
-        })
+fn unclaimed(observed_generation: Option<i64>) -> Status {
+    let message = "Waiting for controller";
+    let pending = |r#type| Condition {
+        r#type,
+        status: "Unknown",
+        reason: "Pending",
+        message: message.into(),
+        observed_generation,
     };
-    json!({"conditions": [pending("Accepted"), pending("Programmed")], "listeners": []})
+    Status::ListenerSet { conditions: ["Accepted", "Programmed"].map(pending).into(), listeners: Vec::new() }
 }
 
 fn has_status(kind: Kind) -> bool {
