@@ -4,12 +4,13 @@
 
 use std::{
     collections::BTreeMap,
-    sync::{Arc, Mutex, PoisonError, mpsc},
+    sync::{Arc, mpsc},
     thread,
     time::{Duration, Instant},
 };
 
 use dashmap::DashMap;
+use parking_lot::Mutex;
 use prometheus_client::metrics::{
     counter::Counter,
     histogram::{Histogram, exponential_buckets},
@@ -111,8 +112,7 @@ impl Engine {
                 if changes > 0 {
                     translation.observe(started.elapsed().as_secs_f64());
                     tracing::debug!(changes, elapsed = ?started.elapsed(), "translated");
-                    let mut history = history.lock().unwrap_or_else(PoisonError::into_inner);
-                    history.record(causes, &previous, translator.snapshot());
+                    history.lock().record(causes, &previous, translator.snapshot());
                 }
                 source.published(update);
                 questions.into_iter().for_each(|question| translator.inspect(question));
@@ -141,7 +141,7 @@ impl Engine {
     }
 
     pub fn history(&self) -> History {
-        self.history.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        self.history.lock().clone()
     }
 
     /// Keeps what proxies reject on the status of the objects that it came from, or else on their Gateway's.

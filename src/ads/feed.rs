@@ -1,13 +1,11 @@
 //! Splits snapshots by Gateway, so that a change wakes only the streams that it concerns.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex},
-};
+use std::{collections::HashMap, sync::Arc};
 
+use parking_lot::Mutex;
 use tokio::sync::watch;
 
-use super::{lock, session::Precedents, wire::Lists};
+use super::{session::Precedents, wire::Lists};
 use crate::snapshot::{Resources, Snapshot};
 
 pub struct Feeds {
@@ -29,7 +27,7 @@ impl Feeds {
     }
 
     pub fn follow(&self, gateway: &Arc<str>) -> (watch::Receiver<Option<Arc<Resources>>>, Arc<Precedents>, Arc<Lists>) {
-        let mut gateways = lock(&self.gateways);
+        let mut gateways = self.gateways.lock();
         if !gateways.contains_key(gateway) {
             gateways.retain(|_, feed| feed.is_wanted());
         }
@@ -44,7 +42,7 @@ impl Feeds {
 
     /// Passes the newest snapshot on.
     pub fn refresh(&self) {
-        lock(&self.gateways).retain(|gateway, feed| {
+        self.gateways.lock().retain(|gateway, feed| {
             let current = self.current(gateway);
             if feed.resources.borrow().as_ref().map(Arc::as_ptr) != current.as_ref().map(Arc::as_ptr) {
                 feed.resources.send_replace(current);

@@ -16,10 +16,7 @@ mod tests;
 mod tls;
 mod wire;
 
-use std::{
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 use futures::future::BoxFuture;
 pub use nodes::{Node, Nodes, Rejection};
@@ -37,8 +34,3 @@ pub struct Options {
 
 /// Given a token and a Gateway's `namespace/name`: may the bearer be its proxy? An error means "ask again later".
 pub type TokenCheck = Arc<dyn Fn(String, String) -> BoxFuture<'static, anyhow::Result<bool>> + Send + Sync>;
-
-/// One stream's panic must not stop the others.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}

@@ -4,17 +4,18 @@ use std::{
     collections::{BTreeMap, BTreeSet},
     net::SocketAddr,
     sync::{
-        Arc, Mutex,
+        Arc,
         atomic::{AtomicU64, Ordering},
     },
 };
 
 use dashmap::DashMap;
+use parking_lot::Mutex;
 use prometheus_client::registry::Registry;
 use serde::{Serialize, Serializer};
 use tokio::sync::watch;
 
-use super::{lock, metrics::Metrics};
+use super::metrics::Metrics;
 use crate::snapshot::{Type, Version};
 
 /// One entry for each open stream, so two proxies that share an id both show.
@@ -139,7 +140,7 @@ impl Registration {
         if let Some(mut node) = self.nodes.streams.get_mut(&self.serial) {
             node.rejections.clone_from(&rejections);
         }
-        let mut rejecting = lock(&self.nodes.rejecting);
+        let mut rejecting = self.nodes.rejecting.lock();
         if !rejections.is_empty() {
             rejecting.insert(self.serial, rejections);
         } else if rejecting.remove(&self.serial).is_none() {

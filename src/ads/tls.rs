@@ -2,10 +2,11 @@
 
 use std::{
     path::{Path, PathBuf},
-    sync::{Arc, Mutex},
+    sync::Arc,
 };
 
 use anyhow::{Context, Result, ensure};
+use parking_lot::Mutex;
 use rustls::{
     RootCertStore, ServerConfig,
     crypto::ring,
@@ -13,8 +14,6 @@ use rustls::{
     server::WebPkiClientVerifier,
 };
 use tokio_rustls::TlsAcceptor;
-
-use super::lock;
 
 /// Clones share one certificate.
 #[derive(Clone)]
@@ -49,7 +48,7 @@ impl Tls {
                 tracing::warn!("keeping the previous xDS certificate: {error:#}");
             }
         }
-        lock(&self.current).1.clone()
+        self.current.lock().1.clone()
     }
 
     fn start(pem: Pem, files: Option<Arc<Files>>) -> Result<Self> {
@@ -58,7 +57,7 @@ impl Tls {
     }
 
     fn load(&self, pem: Pem) -> Result<()> {
-        let mut current = lock(&self.current);
+        let mut current = self.current.lock();
         if current.0 != pem {
             let acceptor = pem.acceptor()?;
             *current = (pem, acceptor);

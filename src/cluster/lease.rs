@@ -4,15 +4,16 @@
 //! another's clock: a Lease is free once it has been seen unchanged for its duration, and its holder stops writing well
 //! before that.
 
-use std::{sync::Mutex, time::Duration};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 use k8s_openapi::{api::coordination::v1, apimachinery::pkg::apis::meta::v1::MicroTime};
 use kube::{Api, Client, api::PostParams};
+use parking_lot::Mutex;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::{Options, lock, retry::refusal};
+use super::{Options, retry::refusal};
 
 const DURATION: Duration = Duration::from_secs(15);
 /// How long a renewal entitles the holder to start writes.
@@ -41,7 +42,7 @@ impl Lease {
     }
 
     pub fn is_held(&self) -> bool {
-        Instant::now() < *lock(&self.held_until)
+        Instant::now() < *self.held_until.lock()
     }
 
     /// Calls `acquired` whenever this replica begins to lead, so that it makes up for the writes that it left out.
@@ -51,13 +52,13 @@ impl Lease {
             let started = Instant::now();
             match timeout(TIMEOUT, self.claim(&mut sighting)).await.context("the API server did not answer").flatten() {
                 Ok(true) => {
-                    let previous = std::mem::replace(&mut *lock(&self.held_until), started + TERM);
+                    let previous = std::mem::replace(&mut *self.held_until.lock(), started + TERM);
                     if previous <= Instant::now() {
                         tracing::info!("leading: this replica writes status and runs the proxies");
                         acquired();
                     }
                 }
-                Ok(false) => *lock(&self.held_until) = started,
+                Ok(false) => *self.held_until.lock() = started,
                 Err(error) if refusal(&error).is_some_and(|status| status.code == 409) => {}
                 Err(error) => tracing::warn!("cannot claim the Lease {}: {error}", self.name),
             }

@@ -4,18 +4,16 @@ use std::{
     collections::{HashMap, HashSet, VecDeque},
     fmt::Display,
     hash::Hash,
-    sync::Mutex,
     time::Duration,
 };
 
 use anyhow::{Context, Result};
 use futures::{StreamExt, stream::FuturesUnordered};
+use parking_lot::Mutex;
 use tokio::{
     sync::Notify,
     time::{Sleep, sleep, timeout},
 };
-
-use super::lock;
 
 /// A little more than an API server gives a request.
 pub const TIMEOUT: Duration = Duration::from_secs(65);
@@ -34,7 +32,7 @@ impl<K> Default for Queue<K> {
 
 impl<K: Clone + Eq + Hash + Display> Queue<K> {
     pub fn push(&self, keys: impl IntoIterator<Item = K>) {
-        let (order, members) = &mut *lock(&self.waiting);
+        let (order, members) = &mut *self.waiting.lock();
         order.extend(keys.into_iter().filter(|key| members.insert(key.clone())));
         if !order.is_empty() {
             self.pushed.notify_one();
@@ -82,7 +80,7 @@ impl<K: Clone + Eq + Hash + Display> Queue<K> {
     }
 
     fn pop(&self) -> Option<K> {
-        let (order, members) = &mut *lock(&self.waiting);
+        let (order, members) = &mut *self.waiting.lock();
         members.take(&order.pop_front()?)
     }
 }

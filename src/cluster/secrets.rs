@@ -6,7 +6,6 @@
 use std::{
     collections::{HashMap, HashSet},
     convert::Infallible,
-    sync::{Condvar, Mutex, PoisonError},
     time::Duration,
 };
 
@@ -16,10 +15,11 @@ use kube::{
     Api, Client, ResourceExt,
     api::{ListParams, WatchEvent, WatchParams},
 };
+use parking_lot::{Condvar, Mutex};
 use tokio::time::timeout;
 
 use super::{
-    Options, lock,
+    Options,
     raw::{Raw, resource_of},
     retry::{self, Backoff, Queue},
     watch::{WATCH_SECONDS, Watcher},
@@ -51,14 +51,12 @@ impl Secrets {
     /// Blocks until the new keys are read. Before anything is `serving`, it never gives up: proxies would lose what
     /// they have. Afterwards an object that takes too long counts as missing until it arrives.
     pub fn fetch(&self, keys: Vec<Key>, serving: bool) -> Vec<Change> {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         state.unread = keys.into_iter().filter(|key| state.followed.insert(key.clone())).collect();
         self.stale.push(state.unread.iter().cloned());
         while !state.unread.is_empty() {
             let waiting = state.unread.len();
-            let woken = self.progress.wait_timeout_while(state, PATIENCE, |state| state.unread.len() == waiting);
-            let wait;
-            (state, wait) = woken.unwrap_or_else(PoisonError::into_inner);
+            let wait = self.progress.wait_while_for(&mut state, |state| state.unread.len() == waiting, PATIENCE);
             if serving && wait.timed_out() {
                 break;
             }
@@ -67,7 +65,7 @@ impl Secrets {
     }
 
     pub fn release(&self, is_used: &dyn Fn(&Key) -> bool) -> Vec<Change> {
-        let State { followed, unsent, .. } = &mut *lock(&self.state);
+        let State { followed, unsent, .. } = &mut *self.state.lock();
         unsent.retain(|key, _| is_used(key));
         followed.extract_if(|key| !is_used(key)).map(Change::Delete).collect()
     }
@@ -77,7 +75,7 @@ impl Secrets {
         let watches =
             scopes.flat_map(|scope| [Kind::Secret, Kind::ConfigMap].map(|kind| self.watch(watcher, kind, scope)));
         let reads = self.stale.run("read", 16, |key| async move {
-            if lock(&self.state).followed.contains(&key) {
+            if self.state.lock().followed.contains(&key) {
                 let object =
                     if options.watches(&key.name.namespace) { read(&watcher.client, &key).await? } else { None };
                 self.record(key, object);
@@ -89,7 +87,7 @@ impl Secrets {
     }
 
     fn record(&self, key: Key, object: Option<Object>) {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         state.unread.remove(&key);
         if state.followed.contains(&key) {
             state.unsent.insert(key.clone(), object.map_or(Change::Delete(key), Change::Put));
@@ -112,7 +110,7 @@ impl Secrets {
         let list = timeout(retry::TIMEOUT, api.list_metadata(&ListParams::default().limit(1))).await??;
         let mut version = list.metadata.resource_version.context("the list has no resource version")?;
         let within = |key: &&Key| key.kind == kind && api.namespace().is_none_or(|own| *own == *key.name.namespace);
-        self.stale.push(lock(&self.state).followed.iter().filter(within).cloned());
+        self.stale.push(self.state.lock().followed.iter().filter(within).cloned());
         loop {
             // A watch that outlasts its own time-out is on a dead connection, and is resumed on another.
             let watch = timeout(Duration::from_secs((WATCH_SECONDS + 5).into()), self.follow(api, kind, &mut version));
@@ -127,7 +125,7 @@ impl Secrets {
             *version = match event? {
                 WatchEvent::Added(object) | WatchEvent::Modified(object) | WatchEvent::Deleted(object) => {
                     let key = Key { kind, name: Name::new(object.namespace().unwrap_or_default(), object.name_any()) };
-                    self.stale.push(lock(&self.state).followed.get(&key).cloned());
+                    self.stale.push(self.state.lock().followed.get(&key).cloned());
                     object.metadata.resource_version.unwrap_or_default()
                 }
                 WatchEvent::Bookmark(bookmark) => bookmark.metadata.resource_version,

@@ -7,13 +7,12 @@
 
 use std::{
     collections::{BTreeMap, HashMap, HashSet, VecDeque},
-    sync::{Arc, Mutex},
+    sync::Arc,
 };
 
-use crate::{
-    ads::lock,
-    snapshot::{Collection, Difference, Part, Resource, Resources, Type, Version},
-};
+use parking_lot::Mutex;
+
+use crate::snapshot::{Collection, Difference, Part, Resource, Resources, Type, Version};
 
 /// After this many rejections in one search, the suspects that are left are all withheld.
 const TRIALS: u32 = 256;
@@ -81,7 +80,7 @@ impl Quarantine {
 
         let mut groups = Suspect::alike(suspects);
         let is_last = groups.len() == 1 || self.trials > TRIALS;
-        let mut precedents = lock(&precedents.0);
+        let mut precedents = precedents.0.lock();
         if !is_last {
             let (named, count) = (words(error), groups.len());
             let is_hinted = |it: &Suspect| {

@@ -2,16 +2,17 @@
 
 use std::{
     collections::HashMap,
-    sync::{Arc, Mutex, Weak},
+    sync::{Arc, Weak},
     vec,
 };
 
 use bytes::{BufMut, Bytes};
+use parking_lot::Mutex;
 use prost::encoding::{WireType, encode_key, encode_varint, encoded_len_varint};
 
 use super::PREFIX_BYTES;
 use crate::{
-    ads::{lock, nodes::Variant},
+    ads::nodes::Variant,
     snapshot::{Resource, Type, Version},
 };
 
@@ -44,7 +45,7 @@ impl Lists {
         if !response.is_whole || !matches!(response.r#type, Type::Cluster | Type::Endpoint) {
             return None;
         }
-        let mut lists = lock(&self.0);
+        let mut lists = self.0.lock();
         let (version, latest) = lists.entry((response.r#type, variant)).or_default();
         latest.upgrade().filter(|_| *version == response.version).or_else(|| {
             let mut list = Vec::with_capacity(list_size(variant, &response.resources));

@@ -19,7 +19,7 @@ use super::{
 use crate::{
     api::{Name, Unready, Workload},
     cluster::{
-        Cluster, MANAGER, fingerprint, lock,
+        Cluster, MANAGER, fingerprint,
         raw::{Raw, items},
         retry::refusal,
     },
@@ -28,7 +28,7 @@ use crate::{
 const REPAIRER: &str = "chancery-repair";
 
 pub async fn run(cluster: &Cluster, gateway: Name) -> Result<()> {
-    let workload = lock(&cluster.proxies.state).gateways.get(&gateway).map(|gateway| gateway.workload.clone());
+    let workload = cluster.proxies.state.lock().gateways.get(&gateway).map(|gateway| gateway.workload.clone());
     let job = Job { cluster, name: manifests::name(&gateway), gateway, workload };
     for part in Part::ALL {
         if !cluster.lease.is_held() {
@@ -57,9 +57,9 @@ impl Job<'_> {
     async fn settle(&self, part: Part) -> Result<()> {
         let Cluster { client, options, proxies, trusted, .. } = self.cluster;
         let api = Raw::api(client, &part.resource(), &self.name.namespace);
-        let watched = lock(&proxies.state).owned.get(&(part, self.name.clone())).cloned();
+        let watched = proxies.state.lock().owned.get(&(part, self.name.clone())).cloned();
         let watched = watched.filter(|owned| owned.gateway == self.gateway);
-        let has_ended = lock(&proxies.state).tenure.has_ended(&self.gateway);
+        let has_ended = proxies.state.lock().tenure.has_ended(&self.gateway);
         let authority = trusted.borrow().clone().context("there is no certificate authority yet")?;
         let wanted = match self.workload.as_deref() {
             _ if has_ended => None,
@@ -85,7 +85,7 @@ impl Job<'_> {
     ) -> Result<()> {
         let state = &self.cluster.proxies.state;
         let wanted = fingerprint(&manifest);
-        let applied = lock(state).gateways.get(&self.gateway).and_then(|gateway| gateway.applied.get(&part).copied());
+        let applied = state.lock().gateways.get(&self.gateway).and_then(|gateway| gateway.applied.get(&part).copied());
         if watched.is_some_and(|watched| applied == Some((wanted, watched.fingerprint))) {
             return Ok(());
         }
@@ -94,7 +94,7 @@ impl Job<'_> {
             let live = Owned::read(part, &live).filter(|live| live.gateway_uid == workload.uid).ok_or(Taken::Name)?;
             if has_other_cluster_ip(workload, &live) {
                 // A dry run does not find this out.
-                if lock(state).services.values().any(|addresses| readiness::missing(workload, addresses).is_none()) {
+                if state.lock().services.values().any(|addresses| readiness::missing(workload, addresses).is_none()) {
                     bail!(Taken::Address);
                 }
                 self.rehearse(&manifest).await?;
@@ -113,7 +113,7 @@ impl Job<'_> {
             }
             result => result?,
         };
-        if let Some((gateway, result)) = lock(state).gateways.get_mut(&self.gateway).zip(Owned::read(part, &result)) {
+        if let Some((gateway, result)) = state.lock().gateways.get_mut(&self.gateway).zip(Owned::read(part, &result)) {
             gateway.applied.insert(part, (wanted, result.fingerprint));
         }
         Ok(())
@@ -154,7 +154,7 @@ impl Job<'_> {
 
     fn record(&self, failure: Option<Unready>) {
         let proxies = &self.cluster.proxies;
-        let mut state = lock(&proxies.state);
+        let mut state = proxies.state.lock();
         if let Some(gateway) = state.gateways.get_mut(&self.gateway)
             && self.workload.as_ref() == Some(&gateway.workload)
             && gateway.failure != failure

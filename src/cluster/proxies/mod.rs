@@ -12,18 +12,19 @@ mod tenure;
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
     mem,
-    sync::{Arc, Mutex},
+    sync::Arc,
 };
 
 use futures::StreamExt;
 use kube::runtime::watcher::Config;
 pub use manifests::{CONFIG_FOLDER, ProxyOptions, RESERVED_PORTS, TOKEN_FOLDER};
 use owned::{Owned, Part};
+use parking_lot::Mutex;
 pub use readiness::addresses;
 use tokio::sync::Notify;
 
 use super::{
-    Cluster, lock,
+    Cluster,
     retry::Queue,
     tokens::Account,
     watch::{self, Batch, Watcher},
@@ -67,7 +68,7 @@ struct Gateway {
 impl Proxies {
     /// Takes the workloads that changed, and returns every state that may have.
     pub fn exchange(&self, workloads: &[(Name, Option<Arc<Workload>>)]) -> Vec<Change> {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         for (name, workload) in workloads {
             let before = state.gateways.remove(name);
             if let Some(workload) = workload.clone() {
@@ -87,7 +88,7 @@ impl Proxies {
     }
 
     pub fn admits(&self, gateway: &Name, account: &Account) -> bool {
-        let state = lock(&self.state);
+        let state = self.state.lock();
         let Some(Gateway { workload, unmanaged, .. }) = state.gateways.get(gateway) else { return false };
         let is_named = |unmanaged: &Unmanaged| account.name == gateway.refer(None, &unmanaged.service_account_name);
         unmanaged.as_ref().is_some_and(is_named)
@@ -95,12 +96,12 @@ impl Proxies {
     }
 
     pub fn see_owner(&self, key: &Key, object: Option<&Object>, controller_name: &str) {
-        lock(&self.state).tenure.see(key, object, controller_name);
+        self.state.lock().tenure.see(key, object, controller_name);
         if key.kind == Kind::Gateway { self.stale.push([key.name.clone()]) } else { self.review_all() }
     }
 
     pub fn see_service(&self, name: &Name, addresses: Option<Vec<StatusAddress>>) {
-        let State { gateways, services, untold, .. } = &mut *lock(&self.state);
+        let State { gateways, services, untold, .. } = &mut *self.state.lock();
         match addresses {
             Some(addresses) => services.insert(name.clone(), addresses),
             None => services.remove(name),
@@ -115,7 +116,7 @@ impl Proxies {
     }
 
     pub fn review_all(&self) {
-        let state = lock(&self.state);
+        let state = self.state.lock();
         self.stale.push(state.gateways.keys().chain(state.owned.values().map(|owned| &owned.gateway)).cloned());
     }
 
@@ -150,7 +151,7 @@ impl Proxies {
     }
 
     fn see_owned(&self, batch: Batch<(Part, Name), Owned>) {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         for (key, owned) in batch {
             let before = state.owned.remove(&key);
             for gateway in before.iter().chain(&owned).map(|owned| &owned.gateway) {

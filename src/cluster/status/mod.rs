@@ -5,14 +5,15 @@
 
 mod merge;
 
-use std::{collections::HashMap, sync::Mutex};
+use std::collections::HashMap;
 
 use anyhow::Result;
 use jiff::Timestamp;
 use kube::api::{Patch, PatchParams};
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use super::{Cluster, fingerprint, lock, raw::Raw, retry::Queue};
+use super::{Cluster, fingerprint, raw::Raw, retry::Queue};
 use crate::{
     api::{Condition, Key, Kind, Status},
     engine::Engine,
@@ -59,7 +60,7 @@ impl Live {
 impl Statuses {
     /// Returns whether the object is known, and nothing about it has changed that translation reads.
     pub fn see(&self, key: &Key, live: Option<Live>) -> bool {
-        let mut all = lock(&self.live);
+        let mut all = self.live.lock();
         let before = all.remove(key);
         let Some(live) = live else { return false };
         let is_same = before.as_ref().is_some_and(|before| before.fingerprint == live.fingerprint);
@@ -74,7 +75,7 @@ impl Statuses {
     }
 
     pub fn review_all(&self) {
-        self.stale.push(lock(&self.live).keys().cloned());
+        self.stale.push(self.live.lock().keys().cloned());
     }
 
     pub async fn run(&self, cluster: &Cluster, engine: &Engine) {
@@ -84,7 +85,7 @@ impl Statuses {
     async fn write(&self, cluster: &Cluster, engine: &Engine, key: Key) -> Result<()> {
         let Some(report) = engine.reports.get(&key).map(|report| report.clone()) else { return Ok(()) };
         let is_leading = cluster.lease.is_held();
-        let live = lock(&self.live).get_mut(&key).and_then(|live| {
+        let live = self.live.lock().get_mut(&key).and_then(|live| {
             live.ours |= report.status.is_some();
             (is_leading && !live.replaced).then(|| live.clone())
         });
@@ -110,7 +111,7 @@ impl Statuses {
         let params = PatchParams { field_manager: Some(super::MANAGER.into()), ..PatchParams::default() };
         let api = Raw::api(&cluster.client, &resource, &key.name.namespace);
         let written = api.patch_status(&key.name.name, &params, &patch).await?.metadata.resource_version;
-        if let Some(latest) = lock(&self.live).get_mut(&key) {
+        if let Some(latest) = self.live.lock().get_mut(&key) {
             latest.replaced |= latest.version == live.version && written.as_deref() != Some(&live.version);
             latest.ours = report.status.is_some();
         }
