@@ -62,6 +62,26 @@ impl Bootstrap {
         }
         bootstrap
     }
+
+    /// For a managed proxy: its admin interface is a Unix socket, and its probes and metrics are at `bind_address`.
+    pub fn for_pod(&self, bind_address: IpAddr) -> Value {
+        let mut pod = template!("pod.yaml");
+        for listener in pod["static_resources"]["listeners"].as_array_mut().into_iter().flatten() {
+            listener["address"]["socket_address"]["address"] = bind_address.to_string().into();
+        }
+        let mut bootstrap = self.to_json();
+        bootstrap["admin"].take();
+        add(&mut bootstrap, pod);
+        bootstrap
+    }
+}
+
+fn add(base: &mut Value, more: Value) {
+    match (base, more) {
+        (Value::Array(base), Value::Array(more)) => base.extend(more),
+        (base, Value::Object(more)) => more.into_iter().for_each(|(key, value)| add(&mut base[key], value)),
+        (base, more) => *base = more,
+    }
 }
 
 impl Tls {

@@ -23,7 +23,7 @@ use crate::{
     history::{Causes, History},
     resolve::Resolver,
     snapshot::Snapshot,
-    translate::{Settings, Translator, Update},
+    translate::{Settings, Translator},
 };
 
 /// How often, at most, a source is told to let go of Secrets and ConfigMaps that nothing uses any more.
@@ -72,8 +72,8 @@ pub trait Source: Send + 'static {
         Vec::new()
     }
 
-    /// Takes the outcome of a batch, whose snapshot is being served by now.
-    fn published(&mut self, _update: Update) {}
+    /// Takes the objects whose reports a batch changed. Its snapshot is being served by now.
+    fn published(&mut self, _reported: Vec<Key>) {}
 }
 
 /// A source that only sends changes.
@@ -104,8 +104,8 @@ impl Engine {
                 }
                 let changes = batch.len();
                 let causes = settle(&mut translator, &mut source, batch);
-                let update = translator.take_update();
-                record(&reports, &update);
+                let changed = translator.take_reports();
+                record(&reports, &changed);
                 let snapshot = Some(translator.snapshot().clone());
                 let previous = publisher.borrow().clone().unwrap_or_default();
                 publisher.send_if_modified(|served| std::mem::replace(served, snapshot) != *served);
@@ -114,7 +114,7 @@ impl Engine {
                     tracing::debug!(changes, elapsed = ?started.elapsed(), "translated");
                     history.lock().record(causes, &previous, translator.snapshot());
                 }
-                source.published(update);
+                source.published(changed.into_iter().map(|(key, _)| key).collect());
                 questions.into_iter().for_each(|question| translator.inspect(question));
                 if swept.elapsed() > SWEEP_INTERVAL {
                     swept = Instant::now();
@@ -176,8 +176,8 @@ fn settle(translator: &mut Translator, source: &mut impl Source, mut batch: Vec<
     }
 }
 
-fn record(reports: &DashMap<Key, Arc<Report>>, update: &Update) {
-    for (key, report) in &update.reports {
+fn record(reports: &DashMap<Key, Arc<Report>>, changed: &[(Key, Option<Arc<Report>>)]) {
+    for (key, report) in changed {
         let Some(report) = report else {
             reports.remove(key);
             continue;

@@ -162,8 +162,19 @@ impl Problem {
         if self.reason == "RefNotPermitted" { self } else { Self { reason, ..self } }
     }
 
+    /// The field at fault as people write it, such as `spec.rules[0].name`. Empty for the whole object.
+    pub fn field(&self) -> String {
+        let step = |step: String| if step.parse::<usize>().is_ok() { format!("[{step}]") } else { format!(".{step}") };
+        steps(&self.pointer).map(step).collect::<String>().trim_start_matches('.').into()
+    }
+
     /// Whether it is the concern of a `ResolvedRefs` condition.
     pub fn is_reference(&self) -> bool {
         self.reason != "UnsupportedValue"
     }
+}
+
+/// The keys and indexes of a JSON pointer.
+pub fn steps(pointer: &str) -> impl Iterator<Item = String> {
+    pointer.split('/').skip(1).map(|step| step.replace("~1", "/").replace("~0", "~"))
 }

@@ -25,10 +25,10 @@ impl Duration {
 
 /// The sum of terms such as `1m` and `30s`.
 fn sum_of_terms(text: &str, units: &[(&str, u64)]) -> Option<u64> {
-    let numbers = text.split(|c: char| !c.is_ascii_digit()).filter(|number| !number.is_empty());
+    let mut numbers = text.split(|c: char| !c.is_ascii_digit()).filter(|number| !number.is_empty());
     let mut suffixes = text.split(|c: char| c.is_ascii_digit()).filter(|suffix| !suffix.is_empty());
     text.starts_with(|c: char| c.is_ascii_digit()).then_some(())?;
-    numbers.into_iter().try_fold(0, |sum: u64, number| {
+    numbers.try_fold(0, |sum: u64, number| {
         let suffix = suffixes.next().unwrap_or("");
         let (_, scale) = units.iter().find(|(unit, _)| *unit == suffix)?;
         sum.checked_add(number.parse::<u64>().ok()?.checked_mul(*scale)?)

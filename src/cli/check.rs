@@ -65,7 +65,7 @@ impl Translated {
     pub(super) fn new((changes, files): (Vec<Change>, View), translation: &Translation) -> Self {
         let mut translator = Translator::new(translation.settings());
         translator.apply(changes);
-        let reports = translator.take_update().reports.into_iter().filter_map(|(key, report)| Some((key, report?)));
+        let reports = translator.take_reports().into_iter().filter_map(|(key, report)| Some((key, report?)));
         Self { files, reports: reports.collect(), translator }
     }
 

@@ -1,11 +1,10 @@
 //! `chancery serve --kubernetes`: its flags, and the wiring of a cluster to the engine and the xDS server.
 
-use std::{collections::BTreeSet, net::IpAddr, sync::Arc, time::Duration};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use anyhow::Result;
 use clap::builder::BoolishValueParser;
 use futures::FutureExt;
-use serde_json::Value;
 use tokio::task::JoinHandle;
 
 use super::serve::Started;
@@ -72,7 +71,7 @@ pub struct Running {
 impl Kubernetes {
     /// Does not wait for the API server: until that has answered, this replica is alive but not ready.
     pub async fn start(&self, settings: Settings) -> Result<Started> {
-        let cluster = Cluster::new(self.options(&settings)?).await?;
+        let cluster = Cluster::new(self.options(&settings)).await?;
         let tenants = Tenants {
             allow_backends: self.allow_backends,
             allow_external_names: self.allow_external_names,
@@ -92,13 +91,13 @@ impl Kubernetes {
         Ok(Started { engine, options, files: None, cluster: Some(Running { cluster, task }) })
     }
 
-    fn options(&self, settings: &Settings) -> Result<cluster::Options> {
+    fn options(&self, settings: &Settings) -> cluster::Options {
         let Self { namespace, service_name, .. } = self;
         let service = || Address { host: format!("{service_name}.{namespace}.svc"), port: 18000 };
         let server = self.advertise_address.clone().unwrap_or_else(service);
         let token_secret = bootstrap::token_secret(&format!("{TOKEN_FOLDER}/token"));
         let drain = include_str!("../../envoy-bootstrap/drain.yaml");
-        Ok(cluster::Options {
+        cluster::Options {
             controller_name: settings.controller_name.clone(),
             namespace: namespace.clone(),
             service_name: service_name.clone(),
@@ -110,10 +109,10 @@ impl Kubernetes {
                 image: self.proxy_image.clone(),
                 service_type: self.proxy_service_type.clone(),
                 address: format!("{}:{}", server.host, server.port),
-                bootstrap: pod_bootstrap(server, settings.bind_address)?,
+                bootstrap: pod_bootstrap(server).for_pod(settings.bind_address),
                 files: [(TOKEN_SECRET_FILE, format!("{token_secret:#}\n")), ("drain.yaml", drain.into())].into(),
             },
-        })
+        }
     }
 }
 
@@ -136,8 +135,8 @@ fn token_check(cluster: Arc<Cluster>, engine: Engine) -> ads::TokenCheck {
     })
 }
 
-fn pod_bootstrap(server: Address, bind_address: IpAddr) -> Result<Value> {
-    let mut bootstrap = Bootstrap {
+fn pod_bootstrap(server: Address) -> Bootstrap {
+    Bootstrap {
         gateway: String::new(),
         node_id: "envoy".into(),
         server,
@@ -145,22 +144,6 @@ fn pod_bootstrap(server: Address, bind_address: IpAddr) -> Result<Value> {
         sotw: false,
         tls: Some(bootstrap::Tls { ca: format!("{CONFIG_FOLDER}/ca.crt"), identity: None }),
         token: Some(Token::Secret(format!("{CONFIG_FOLDER}/{TOKEN_SECRET_FILE}"))),
-    }
-    .to_json();
-    let mut pod: Value = serde_saphyr::from_str(include_str!("../../envoy-bootstrap/pod.yaml"))?;
-    for listener in pod["static_resources"]["listeners"].as_array_mut().into_iter().flatten() {
-        listener["address"]["socket_address"]["address"] = bind_address.to_string().into();
-    }
-    bootstrap["admin"].take();
-    add(&mut bootstrap, pod);
-    Ok(bootstrap)
-}
-
-fn add(base: &mut Value, more: Value) {
-    match (base, more) {
-        (Value::Array(base), Value::Array(more)) => base.extend(more),
-        (base, Value::Object(more)) => more.into_iter().for_each(|(key, value)| add(&mut base[key], value)),
-        (base, more) => *base = more,
     }
 }
 

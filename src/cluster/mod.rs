@@ -29,7 +29,6 @@ use tokio::sync::watch::Sender;
 use crate::{
     api::{Change, Key, Name, Workload},
     engine::{Engine, Source},
-    translate::Update,
 };
 
 /// Our name in the `managedFields` of what we write.
@@ -164,9 +163,9 @@ impl Source for Hooks {
         self.cluster.proxies.exchange(workloads)
     }
 
-    fn published(&mut self, update: Update) {
+    fn published(&mut self, reported: Vec<Key>) {
         self.serving = true;
-        self.cluster.statuses.review(update.reports.into_iter().map(|(key, _)| key));
+        self.cluster.statuses.review(reported.into_iter());
     }
 }
 

@@ -8,7 +8,6 @@ use serde::Serialize;
 use super::{
     document::{Document, Fault},
     outline::Mark,
-    violation,
 };
 use crate::api::{Problem, Severity};
 
@@ -106,7 +105,7 @@ impl Diagnostic {
     }
 
     fn title(&self) -> String {
-        let field = violation::field(&self.problem.pointer);
+        let field = self.problem.field();
         let parts = [self.object.as_deref().unwrap_or_default(), &field, &self.problem.message];
         parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(": ")
     }

@@ -2,7 +2,7 @@
 
 use serde_saphyr::granit_parser::{Event, Parser, Span};
 
-use super::violation::steps;
+use crate::api::steps;
 
 /// A stretch of one line. Lines and columns count from 1, columns and lengths in characters.
 #[derive(Clone, Copy, Default)]

@@ -50,17 +50,6 @@ impl<'a> Path<'a> {
     }
 }
 
-/// The keys and indexes of a JSON pointer.
-pub fn steps(pointer: &str) -> impl Iterator<Item = String> {
-    pointer.split('/').skip(1).map(|step| step.replace("~1", "/").replace("~0", "~"))
-}
-
-/// A JSON pointer as people write it: `spec.rules[0].name`.
-pub fn field(pointer: &str) -> String {
-    let step = |step: String| if step.parse::<usize>().is_ok() { format!("[{step}]") } else { format!(".{step}") };
-    steps(pointer).map(step).collect::<String>().trim_start_matches('.').into()
-}
-
 /// The known word that `word` is most likely a misspelling of.
 pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let word = word.to_lowercase();

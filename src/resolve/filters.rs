@@ -127,10 +127,9 @@ pub fn cors(cors: &Cors, at: &str) -> Result<Cors, Problem> {
         }
     }
     for (field, names) in [("allowHeaders", &cors.allow_headers), ("exposeHeaders", &cors.expose_headers)] {
-        names
-            .iter()
-            .enumerate()
-            .try_for_each(|(index, name)| text::header_name(name, &format!("{at}/{field}/{index}")))?;
+        for (index, name) in names.iter().enumerate() {
+            text::header_name(name, &format!("{at}/{field}/{index}"))?;
+        }
     }
     Ok(cors.clone())
 }

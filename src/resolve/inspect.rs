@@ -1,7 +1,7 @@
 //! Questions about the present state, for `explain`, `diff` and the debug page. No stage may ask them: a listing is
 //! not a recorded read.
 
-use std::sync::Arc;
+use std::{iter, sync::Arc};
 
 use super::{
     Resolver, Site, backend::port_of, cluster, listener::Listener, placement::Placed, policy, policy::Applied,
@@ -27,8 +27,7 @@ impl Resolver {
     /// Served or not, each with its Gateway.
     pub fn all_listeners(&self) -> Vec<(Name, Arc<Listener>)> {
         let parents = self.parents.keys().into_iter().filter_map(|key| self.parents.get(&key));
-        let pairs = parents.map(|own| own.listeners.iter().map(|one| (own.gateway.clone(), one.clone())).collect());
-        pairs.collect::<Vec<Vec<_>>>().concat()
+        parents.flat_map(|own| iter::repeat(own.gateway.clone()).zip(own.listeners.clone())).collect()
     }
 
     pub fn all_routes(&self) -> impl Iterator<Item = Candidate> {

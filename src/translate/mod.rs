@@ -24,13 +24,6 @@ pub struct Translator {
     workloads: BTreeMap<Name, Option<Arc<Workload>>>,
 }
 
-/// What differs since it was last taken. `None` means that there is no longer any.
-#[derive(Default)]
-pub struct Update {
-    /// Every input object has a report, if only an empty one.
-    pub reports: Vec<(Key, Option<Arc<Report>>)>,
-}
-
 impl Translator {
     pub fn new(settings: Settings) -> Self {
         let graph = Rc::default();
@@ -68,8 +61,9 @@ impl Translator {
         answer
     }
 
-    pub fn take_update(&mut self) -> Update {
-        Update { reports: std::mem::take(&mut self.reports).into_iter().collect() }
+    /// The reports that differ since they were last taken. Every object has one, if only empty, until it is deleted.
+    pub fn take_reports(&mut self) -> Vec<(Key, Option<Arc<Report>>)> {
+        std::mem::take(&mut self.reports).into_iter().collect()
     }
 
     /// The workloads that differ since they were last taken. `None` means that the Gateway is gone, or not ours.

@@ -100,10 +100,9 @@ fn sources(written: &Sources, header: &str, prefix: Option<&str>, at: &str) -> R
         name.make_ascii_lowercase();
     }
     for (field, names) in [("cookies", &sources.cookies), ("queryParams", &sources.query_params)] {
-        names
-            .iter()
-            .enumerate()
-            .try_for_each(|(index, name)| text::visible(name, &format!("{at}/from/{field}/{index}")))?;
+        for (index, name) in names.iter().enumerate() {
+            text::visible(name, &format!("{at}/from/{field}/{index}"))?;
+        }
     }
     Ok(sources)
 }
@@ -174,10 +173,9 @@ fn external(db: &Resolver, policy: &mut Policy, written: &auth::External, at: &s
 fn authorization(written: &auth::Authorization, at: &str) -> Result<Setting, Problem> {
     let rule = |(index, own): (usize, &auth::AuthorizationRule)| {
         let at = format!("{at}/rules/{index}");
-        own.claims
-            .iter()
-            .enumerate()
-            .try_for_each(|(index, own)| claim(&own.name, &format!("{at}/claims/{index}/name")))?;
+        for (index, own) in own.claims.iter().enumerate() {
+            claim(&own.name, &format!("{at}/claims/{index}/name"))?;
+        }
         Ok(AuthorizationRule {
             verdict: own.action,
             all_claims: own.claims.clone(),

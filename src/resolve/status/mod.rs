@@ -112,11 +112,10 @@ impl Writer {
 
 /// Such as `spec.rules[0].backendRefs[1]: Service shop/web does not exist; create it, or correct the name`.
 fn tell<'a>(problems: impl IntoIterator<Item = &'a Problem>) -> String {
-    let one = |Problem { pointer, message, remedy, .. }: &Problem| {
-        let step = |step: &str| if step.parse::<usize>().is_ok() { format!("[{step}]") } else { format!(".{step}") };
-        let field: String = pointer.split('/').skip(1).map(step).collect();
-        let place = field.strip_prefix('.').map(|field| format!("{field}: ")).unwrap_or_default();
-        format!("{place}{message}; {remedy}")
+    let one = |problem: &Problem| {
+        let field = problem.field();
+        let colon = if field.is_empty() { "" } else { ": " };
+        format!("{field}{colon}{}; {}", problem.message, problem.remedy)
     };
     problems.into_iter().map(one).collect::<Vec<_>>().join("\n")
 }

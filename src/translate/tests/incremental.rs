@@ -46,7 +46,7 @@ impl Run {
             self.inputs.insert(subject, change.clone());
         }
         self.translator.apply(changes);
-        follow(&mut self.reports, self.translator.take_update().reports);
+        follow(&mut self.reports, self.translator.take_reports());
         follow(&mut self.workloads, self.translator.take_workloads());
     }
 }
