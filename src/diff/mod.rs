@@ -4,8 +4,9 @@ mod cover;
 mod guards;
 mod listeners;
 mod routes;
+mod streams;
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, fmt::Display};
 
 use serde::Serialize;
 
@@ -63,7 +64,8 @@ pub struct Finding {
 pub fn diff(old: Side, new: Side) -> Diff {
     let resources = Snapshot::changes_to(old.translator.snapshot(), new.translator.snapshot());
     let mut merged = BTreeMap::<Finding, Vec<String>>::new();
-    for mut finding in routes::findings(old, new).into_iter().chain(listeners::findings(old, new, &resources)) {
+    let all = [routes::findings(old, new), streams::findings(old, new), listeners::findings(old, new, &resources)];
+    for mut finding in all.into_iter().flatten() {
         let hosts = std::mem::take(&mut finding.hosts);
         merged.entry(finding).or_default().extend(hosts);
     }
@@ -73,4 +75,11 @@ pub fn diff(old: Side, new: Side) -> Diff {
         Finding { hosts, ..finding }
     });
     Diff { findings: findings.collect(), resources }
+}
+
+/// Names backends, with their weights if there are several.
+fn forwards(backends: impl ExactSizeIterator<Item = (u32, impl Display)>) -> String {
+    let is_alone = backends.len() == 1;
+    let shares = backends.map(|(weight, to)| if is_alone { to.to_string() } else { format!("{to} (weight {weight})") });
+    format!("forwards to {}", shares.collect::<Vec<_>>().join(", "))
 }

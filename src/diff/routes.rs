@@ -10,6 +10,7 @@ use std::{
 use super::{
     Class, Finding, Side,
     cover::Host,
+    forwards,
     guards::{self, Former},
 };
 use crate::{
@@ -108,11 +109,7 @@ fn finding(class: Class, side: Side, (gateway, entry, domain): &Place, placed: &
 
 fn action(route: &Route) -> String {
     match &route.rule.action {
-        Action::Forward(backends) if backends.len() == 1 => format!("forwards to {}", backends[0].target),
-        Action::Forward(backends) => {
-            let shares: Vec<_> = backends.iter().map(|own| format!("{} (weight {})", own.target, own.weight)).collect();
-            format!("forwards to {}", shares.join(", "))
-        }
+        Action::Forward(backends) => forwards(backends.iter().map(|own| (own.weight, &own.target))),
         Action::Redirect(_) => "redirects".into(),
         Action::Fail(why) => format!("answers 500, since {why}"),
     }

@@ -4,8 +4,16 @@
 use std::{iter, sync::Arc};
 
 use super::{
-    Resolver, Site, backend::port_of, cluster, listener::Listener, placement::Placed, policy, policy::Applied,
-    routes_of, rules::Rules,
+    Resolver, Site,
+    backend::port_of,
+    cluster,
+    hosts::is_taken,
+    listener::Listener,
+    placement::{Placed, Stream},
+    policy,
+    policy::Applied,
+    routes_of,
+    rules::Rules,
 };
 use crate::{
     api::{Key, Name, Port, Transport, core::Service},
@@ -43,6 +51,19 @@ impl Resolver {
                 rules,
             })
         })
+    }
+
+    /// Each server name that a TLSRoute, TCPRoute or UDPRoute has on a Gateway's port. Of rivals, the winner is first.
+    pub fn all_streams(&self) -> Vec<(Name, Port, Hostname, Arc<Stream>)> {
+        let on_port = |group: (Name, Port)| {
+            let (claims, (gateway, port)) =
+                (self.streams.keys(&group).into_iter().zip(self.streams.values(&group)), group);
+            claims.filter_map(move |((listener, name, _), stream)| {
+                (!is_taken(self, &gateway, port.number, &listener, &name))
+                    .then(|| (gateway.clone(), port, name, stream))
+            })
+        };
+        self.streams.groups().into_iter().flat_map(on_port).collect()
     }
 
     /// The most specific listener of a TCP port that takes all of these names.

@@ -152,6 +152,64 @@ async fn inserting_a_rule_changes_no_other() {
 }
 
 #[tokio::test]
+async fn routes_of_connections_and_datagrams_are_named_too() {
+    let ports = object(
+        "Gateway",
+        "ports",
+        "{gatewayClassName: chancery, listeners: [{name: tcp, protocol: TCP, port: 53}, {name: udp, protocol: UDP, port: 53},
+          {name: tls, protocol: TLS, port: 443, tls: {mode: Passthrough}}]}",
+    );
+    let on = |kind: &str, name: &str, more: &str, backends: &[&str]| {
+        let backends = backends.iter().map(|name| backend_ref(name)).collect::<Vec<_>>().join(", ");
+        object(kind, name, &format!("{{parentRefs: [{{name: ports}}], {more} rules: [{{backendRefs: [{backends}]}}]}}"))
+    };
+    let old = [
+        ports.clone(),
+        on("TCPRoute", "zones", "", &["blue"]),
+        on("UDPRoute", "dns", "", &["blue"]),
+        on("TLSRoute", "vault", "hostnames: [a.test, b.test],", &["blue"]),
+    ];
+    let new = [
+        ports,
+        on("UDPRoute", "dns", "", &["blue", "green"]),
+        on("TLSRoute", "vault", "hostnames: [a.test, b.test],", &["blue"]),
+        on("TLSRoute", "rival", "hostnames: [b.test],", &["green"]),
+    ];
+    let output = diff(&old, &new, &["--fail-on=shadowed"]).await;
+    insta::assert_snapshot!(output.stdout.split("xDS resources").next().unwrap(), @"
+    Newly shadowed
+      TLSRoute default/vault  (new.yaml:84)
+        on default/ports for b.test:443
+        TLSRoute default/rival takes all its traffic
+
+    Drains connections
+      listener tcp/443
+        on default/ports for b.test:443
+        the connections for these names drain
+      listener tcp/53
+        on default/ports
+        all its connections drain
+
+    Removed
+      TCPRoute default/zones  (old.yaml:48)
+        on default/ports for *:53
+        before: forwards to Backend default/blue
+
+    Changed
+      UDPRoute default/dns  (new.yaml:48)
+        on default/ports for *:53
+        forwards to Backend default/blue (weight 1), Backend default/green (weight 1) (before: forwards to Backend default/blue)
+
+    Added
+      TLSRoute default/rival  (new.yaml:114)
+        on default/ports for b.test:443
+        forwards to Backend default/green
+    ");
+    assert_eq!(output.code, Some(1));
+    assert_eq!(findings(&new, &new).await, [""; 0]);
+}
+
+#[tokio::test]
 async fn new_problems_are_told_and_refused_files_are_no_empty_diff() {
     let (known, new) = (route("known", "/a", "absent"), route("new", "/b", "absent"));
     let output = diff(std::slice::from_ref(&known), &[known.clone(), new], &[]).await;
