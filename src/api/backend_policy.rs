@@ -39,7 +39,8 @@ pub struct BackendSettings {
 #[serde(default, rename_all = "camelCase")]
 #[schemars(transform = exactly_one(&["grpc", "http", "tcp"]))]
 pub struct HealthCheck {
-    /// The time between probes.
+    /// The time between probes. Where the Gateway shows a client certificate, an endpoint that is down is probed at
+    /// least once a second.
     pub interval: Duration,
     /// How long a probe may take.
     pub timeout: Duration,

@@ -17,7 +17,11 @@ use super::{
     headers,
     proto::{number, positive, rest},
 };
-use crate::model::{Cluster, GrpcCheck, GrpcExpectation, HealthCheck, HttpCheck, OutlierDetection, Protocol};
+use crate::model::{Cluster, Duration, GrpcCheck, GrpcExpectation, HealthCheck, HttpCheck, OutlierDetection, Protocol};
+
+/// Before 1.38, Envoy probes without waiting for a client certificate that is on its way over SDS. That probe fails,
+/// and the cluster warms until the next, so an endpoint that is down gets its next this soon.
+const RETRY_WITH_CERTIFICATE: Duration = Duration::seconds(1);
 
 pub fn check(check: &HealthCheck, cluster: &Cluster) -> core::HealthCheck {
     let (checker, alpn) = match (&check.grpc, &check.http) {
@@ -25,7 +29,7 @@ pub fn check(check: &HealthCheck, cluster: &Cluster) -> core::HealthCheck {
         (_, Some(wanted)) => (HealthChecker::HttpHealthCheck(http(wanted, cluster)), None),
         _ => (HealthChecker::TcpHealthCheck(rest()), None),
     };
-    core::HealthCheck {
+    let mut message = core::HealthCheck {
         health_checker: Some(checker),
         tls_options: alpn.map(|protocol| TlsOptions { alpn_protocols: vec![protocol.into()] }),
         interval: positive(check.interval),
@@ -35,7 +39,14 @@ pub fn check(check: &HealthCheck, cluster: &Cluster) -> core::HealthCheck {
         unhealthy_threshold: number(check.unhealthy_threshold),
         healthy_threshold: number(check.healthy_threshold),
         ..rest()
+    };
+    if cluster.tls.as_ref().is_some_and(|tls| tls.certificate.is_some()) {
+        let soon = positive(check.interval.min(RETRY_WITH_CERTIFICATE));
+        (message.no_traffic_interval, message.unhealthy_interval) = (soon, soon);
+        // These would follow those two.
+        (message.no_traffic_healthy_interval, message.unhealthy_edge_interval) = (message.interval, message.interval);
     }
+    message
 }
 
 pub fn outliers(detection: &OutlierDetection) -> cluster::OutlierDetection {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use e2e::manifest::*;
-use e2e::{Backend, BackendBuilder, Load, Site, grpc};
+use e2e::{Backend, BackendBuilder, Ca, Load, Site, grpc};
 
 /// Probes often, and is patient with a busy machine.
 fn checked(service: &str, probe: &str) -> String {
@@ -109,6 +109,37 @@ async fn with_a_retry_a_stopped_backend_fails_no_later_call() {
     load.advance(200).await;
     load.stop().await.assert_no_failure();
     assert!(envoy.stat(r"\.upstream_rq_retry$").await > 0);
+}
+
+#[tokio::test]
+async fn a_probe_that_comes_before_its_client_certificate_costs_no_interval() {
+    let site = Site::new();
+    let clients = Ca::new();
+    let server = site.backend("a").mutual_tls(&site.ca.issue(&["app.test"]), &clients).http();
+    site.expose("app", [&server]);
+    let tls = "validation: {hostname: app.test, caCertificateRefs: [{group: '', kind: ConfigMap, name: ca}]}";
+    let check = "healthCheck: {interval: 1h, timeout: 20s, http: {path: /healthz}}";
+    let policies = [("BackendTLSPolicy", tls), ("BackendPolicy", check)];
+    site.apply("policies", policies.map(|(kind, spec)| policy(kind, "app", "Service/app", spec)));
+    site.apply("app", [route_to("app", "app"), ca_config_map("ca", &site.ca)]);
+    let presenting = |secret: &str| {
+        let spec = format!(
+            "{{gatewayClassName: chancery, listeners: [{{name: http, protocol: HTTP, port: {HTTP_PORT}}}],
+               tls: {{backend: {{clientCertificateRef: {{name: {secret}}}}}}}}}"
+        );
+        [object("Gateway", "web", &spec), tls_secret(secret, &clients.issue(&["web.test"]))]
+    };
+    site.apply("gateway", presenting("first"));
+    let (_chancery, envoy) = site.start().await;
+    site.http().get("/app").await.assert_status(200);
+
+    // Envoy times the probes of a cluster that has had traffic by other fields.
+    let load = Load::http(site.http().get("/app"));
+    site.apply("gateway", presenting("second"));
+    server.until_requests("/healthz", 2).await;
+    envoy.until_stat(r"^cluster_manager\.warming_clusters$", 0).await;
+    load.advance(50).await;
+    load.stop().await.assert_no_failure();
 }
 
 #[tokio::test]

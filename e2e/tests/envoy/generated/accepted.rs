@@ -48,7 +48,9 @@ async fn envoy_accepts_every_output() {
             ensure!(!chancery.object(&format!("ConfigMap/round-{round}")).await.is_null(), "the files are not loaded");
             let node = chancery.get(&format!("/debug/nodes/{}", envoy.node_id)).await;
             let current = &chancery.get("/debug/snapshots").await["gateways"][0]["version"];
-            ensure!(current.is_string() && node["version"] == *current || envoy.rejections().await > 0, "{node}");
+            let has_answered = current.is_string() && node["version"] == *current || envoy.rejections().await > 0;
+            let warming = "/config_dump?resource=dynamic_warming_clusters";
+            ensure!(has_answered, "in round {round}: {node}\nwarming: {}", envoy.admin.get(warming).await.json());
             Ok(())
         })
         .await;
