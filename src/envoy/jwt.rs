@@ -19,6 +19,9 @@ pub const FILTER: &str = "jwt";
 /// The namespace of dynamic metadata in which Envoy leaves verified claims.
 pub const METADATA: &str = "envoy.filters.http.jwt_authn";
 const FETCH_TIMEOUT: Duration = Duration::seconds(5);
+/// Before 1.40, Envoy crashes if a fetch in the background starts just as a drained listener is freed. Its own pause
+/// of a second would make that likely while an issuer is down. A request that finds no keys fetches them at once.
+const REFETCH_AFTER_FAILURE: Duration = Duration::seconds(10);
 
 pub fn jwt_filter(parts: Vec<Arc<Part>>) -> Resource {
     Resource::assembled(Type::Extension, FILTER.into(), parts, |name, parts| {
@@ -34,7 +37,10 @@ pub fn jwt_provider(provider: &Provider) -> Part {
                 http_uri: http_uri(uri, Some(upstream), FETCH_TIMEOUT),
                 cache_duration: positive(*cache),
                 // An issuer that hangs must not hold up the listener.
-                async_fetch: Some(JwksAsyncFetch { fast_listener: true, ..rest() }),
+                async_fetch: Some(JwksAsyncFetch {
+                    fast_listener: true,
+                    failed_refetch_duration: positive(REFETCH_AFTER_FAILURE),
+                }),
                 ..rest()
             };
             (JwksSourceSpecifier::RemoteJwks(remote), vec![need(upstream)])

@@ -114,6 +114,20 @@ async fn remote_keys_are_fetched_again_and_outlast_an_outage_of_the_issuer() {
 }
 
 #[tokio::test]
+async fn a_failed_fetch_is_repeated_seldom_but_at_once_for_a_token() {
+    let shop = Shop::new();
+    let mut issuer = Issuer::new(shop.site.backend("issuer"), &shop.key);
+    shop.protect("cart", shop.jwt(issuer.source()));
+    issuer.server.stop().await;
+    let (_chancery, envoy) = shop.site.start().await;
+    assert!(envoy.config_dump().await.to_string().contains(r#""failed_refetch_duration":"10s""#));
+    shop.get_as("/cart", json!({})).await.assert_status(401);
+
+    issuer.server.start();
+    shop.get_as("/cart", json!({})).await.assert_status(200);
+}
+
+#[tokio::test]
 async fn equal_providers_are_one_and_route_edits_fetch_nothing() {
     let shop = Shop::new();
     let issuer = Issuer::new(shop.site.backend("issuer"), &shop.key);
