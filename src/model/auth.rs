@@ -75,7 +75,7 @@ pub struct Credential {
     pub key: String,
 }
 
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 pub struct External {
     pub upstream: Upstream,
     pub timeout: Duration,

@@ -4,6 +4,7 @@
 use std::{
     collections::BTreeSet,
     net::{IpAddr, SocketAddr},
+    sync::Arc,
 };
 
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
@@ -21,7 +22,7 @@ use crate::{
     },
     model::{
         Assignment, BackendPort, BackendSettings, ClientTls, Cluster, Discovery, Group, Origins, Protocol, Purpose,
-        Upstream, digest,
+        Secret, Upstream, digest,
     },
 };
 
@@ -30,7 +31,7 @@ type Host = (Box<str>, u16);
 pub fn cluster(db: &Resolver, gateway: &Name, upstream: &Upstream) -> Cluster {
     let mut cluster = on_any_gateway(db, upstream);
     if let (Upstream::Backend { .. }, Some(tls)) = (upstream, &mut cluster.tls) {
-        tls.certificate = db.secured.get(&Kind::Gateway.key(gateway)).and_then(|own| own.client_certificate());
+        tls.certificate = client_certificate(db, gateway);
     }
     cluster
 }
@@ -43,6 +44,20 @@ pub fn for_authorization(db: &Resolver, mut upstream: Upstream) -> Upstream {
         *purpose = Purpose::Authorization { settings: digest(&format!("{discovery:?}{tls:?}{settings:?}")) };
     }
     upstream
+}
+
+/// What [`for_authorization`] gave, for a Gateway whose client certificate is one more setting. Otherwise `None`.
+pub fn with_client_certificate(db: &Resolver, gateway: &Name, upstream: &Upstream) -> Option<Upstream> {
+    let mut upstream = upstream.clone();
+    let Upstream::Backend { tls: true, purpose: Purpose::Authorization { settings }, .. } = &mut upstream else {
+        return None;
+    };
+    *settings = digest(&(&**settings, &*client_certificate(db, gateway)?.name));
+    Some(upstream)
+}
+
+fn client_certificate(db: &Resolver, gateway: &Name) -> Option<Arc<Secret>> {
+    db.secured.get(&Kind::Gateway.key(gateway))?.client_certificate()
 }
 
 fn on_any_gateway(db: &Resolver, upstream: &Upstream) -> Cluster {

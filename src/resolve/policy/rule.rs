@@ -1,5 +1,7 @@
 //! The policies in force on one rule of a route.
 
+use std::sync::Arc;
+
 use super::{
     Setting,
     precedence::{Attached, Decision, Rank, decide, on_listeners, on_object},
@@ -10,7 +12,7 @@ use crate::{
         traffic::{RateLimitKey, RateLimitKeyType},
     },
     model::{Auth, Policies},
-    resolve::{Resolver, listener::Listener, rules::Rule, status::Note},
+    resolve::{Resolver, cluster::with_client_certificate, listener::Listener, rules::Rule, status::Note},
 };
 
 /// What is in force on a rule, and whether an AuthPolicy that cannot be applied closes it.
@@ -44,6 +46,11 @@ pub fn on_rule(
             (policy.clone(), Note::Uncounted { gateway: gateway.clone(), header: header.into() })
         }),
     );
+    if let Some(external) = &mut policies.auth.external
+        && let Some(upstream) = with_client_certificate(db, gateway, &external.upstream)
+    {
+        Arc::make_mut(external).upstream = upstream;
+    }
     let (own, inherited) = (rule.timeouts, &mut policies.timeouts);
     inherited.request = own.request.or(inherited.request);
     inherited.backend_request = own.backend_request.or(inherited.backend_request);

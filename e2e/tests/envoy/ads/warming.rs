@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use e2e::{BackendBuilder, Relay};
+use e2e::{BackendBuilder, Ca, Relay};
 use tokio::net::{TcpListener, UdpSocket};
 
 use super::*;
@@ -159,34 +159,52 @@ async fn a_route_moves_only_when_its_new_cluster_has_been_probed() {
 
 #[tokio::test]
 async fn a_request_that_waits_in_a_filter_outlives_its_routes_cluster() {
-    hold_a_check_through([twin_route_to("app", "new")], "/app").await;
+    hold_a_check_through("first", [twin_route_to("app", "new")], "/app").await;
 }
 
 #[tokio::test]
 async fn a_check_in_flight_outlives_an_edit_to_its_service() {
     let edit = policy("BackendPolicy", "judge", "Service/judge", "loadBalancer: {type: Random}");
-    hold_a_check_through([twin_route_to("app", "old"), edit, twin_route_to("other", "new")], "/other").await;
+    hold_a_check_through("first", [twin_route_to("app", "old"), edit, twin_route_to("other", "new")], "/other").await;
 }
 
-/// Keeps an authorisation call waiting until a change has sent `path` to the backend `new`.
-async fn hold_a_check_through(change: impl IntoIterator<Item = String>, path: &str) {
-    let site = Site::new();
+#[tokio::test]
+async fn a_check_in_flight_outlives_a_move_to_another_client_certificate() {
+    hold_a_check_through("second", [twin_route_to("app", "old"), twin_route_to("other", "new")], "/other").await;
+}
+
+fn twins_presenting(secret: &str) -> [String; 2] {
+    twins().map(|gateway| {
+        let mut gateway = yaml(&gateway);
+        gateway["spec"]["tls"] = json!({"backend": {"clientCertificateRef": {"name": secret}}});
+        gateway.to_string()
+    })
+}
+
+/// Keeps an authorisation call waiting until a change has sent `path` to the backend `new`. The same change moves the
+/// Gateways from the client certificate `first` to `secret`.
+async fn hold_a_check_through(secret: &str, change: impl IntoIterator<Item = String>, path: &str) {
+    let (site, clients) = (Site::new(), Ca::new());
     let _servers = site.services(["old", "new"], BackendBuilder::http);
     let (release, released) = tokio::sync::watch::channel(false);
-    let judge = site.backend("judge").serve(axum::Router::new().fallback(move |uri: http::Uri| {
+    let judge = site.backend("judge").mutual_tls(&site.ca.issue(&["judge.test"]), &clients);
+    let judge = judge.serve(axum::Router::new().fallback(move |uri: http::Uri| {
         let mut released = released.clone();
         async move { _ = released.wait_for(|released| *released || uri.path() != "/app/held").await }
     }));
     site.expose("judge", [&judge]);
     let external = "external: {backendRef: {name: judge, port: 80}, timeout: 60s, http: {}}";
-    site.apply("gateways", twins().into_iter().chain([policy("AuthPolicy", "app", "HTTPRoute/app", external)]));
-    site.apply("app", [twin_route_to("app", "old")]);
+    let tls = "validation: {hostname: judge.test, caCertificateRefs: [{group: '', kind: ConfigMap, name: ca}]}";
+    site.apply("auth", [policy("AuthPolicy", "app", "HTTPRoute/app", external)]);
+    site.apply("tls", [policy("BackendTLSPolicy", "judge", "Service/judge", tls), ca_config_map("ca", &site.ca)]);
+    site.apply("secrets", ["first", "second"].map(|name| tls_secret(name, &clients.issue(&["web.test"]))));
+    site.apply("app", twins_presenting("first").into_iter().chain([twin_route_to("app", "old")]));
     let chancery = site.chancery().start().await;
     let _envoys = start_twins(&site, chancery.xds).await;
 
     let held = twin_requests(&site, "/app/held").map(|request| tokio::spawn(async move { request.send().await }));
     judge.until_requests("/app/held", 2).await;
-    site.apply("app", change);
+    site.apply("app", twins_presenting(secret).into_iter().chain(change));
     until_backend(&twin_requests(&site, path), "new").await;
     release.send_replace(true);
     for request in held {
