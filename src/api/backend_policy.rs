@@ -39,8 +39,8 @@ pub struct BackendSettings {
 #[serde(default, rename_all = "camelCase")]
 #[schemars(transform = exactly_one(&["grpc", "http", "tcp"]))]
 pub struct HealthCheck {
-    /// The time between probes. Where the Gateway shows a client certificate, an endpoint that is down is probed at
-    /// least once a second.
+    /// The time between probes. If the Gateway shows this backend a client certificate, a failed probe may be
+    /// repeated after one second.
     pub interval: Duration,
     /// How long a probe may take.
     pub timeout: Duration,

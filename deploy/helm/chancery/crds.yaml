@@ -802,7 +802,7 @@ spec:
                     type: object
                   interval:
                     default: 5s
-                    description: The time between probes. Where the Gateway shows a client certificate, an endpoint that is down is probed at least once a second.
+                    description: The time between probes. If the Gateway shows this backend a client certificate, a failed probe may be repeated after one second.
                     maxLength: 28
                     pattern: ^([0-9]{1,5}(h|m|s|ms)){1,4}$
                     type: string
