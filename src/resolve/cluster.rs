@@ -38,10 +38,11 @@ pub fn cluster(db: &Resolver, gateway: &Name, upstream: &Upstream) -> Cluster {
 
 /// The same backend, for the calls of external authorisation.
 pub fn for_authorization(db: &Resolver, mut upstream: Upstream) -> Upstream {
-    let Cluster { discovery, tls, settings, .. } = on_any_gateway(db, &upstream);
+    let Cluster { name: _, protocol: _, discovery, tls, settings, authority, origins: _ } =
+        on_any_gateway(db, &upstream);
     let tls = tls.map(|tls| (tls.hostname, tls.names, tls.authorities));
     if let Upstream::Backend { purpose, .. } = &mut upstream {
-        *purpose = Purpose::Authorization { settings: digest(&format!("{discovery:?}{tls:?}{settings:?}")) };
+        *purpose = Purpose::Authorization { settings: digest(&format!("{discovery:?}{tls:?}{settings:?}{authority}")) };
     }
     upstream
 }
