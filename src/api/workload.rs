@@ -30,6 +30,12 @@ pub struct Port {
     pub transport: Transport,
 }
 
+impl Port {
+    pub fn tcp(number: u16) -> Self {
+        Self { number, transport: Transport::Tcp }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Transport {
     Tcp,

@@ -14,8 +14,8 @@ use super::{
     guards::{self, Former},
 };
 use crate::{
-    api::{Key, Name},
-    model::{Action, Entry, Hostname, Match, Route},
+    api::{Key, Name, Port},
+    model::{Action, Entry, External, Hostname, Match, Purpose, Route, Upstream},
     resolve::{Placed, Site},
 };
 
@@ -77,7 +77,9 @@ pub fn findings(old: Side, new: Side) -> Vec<Finding> {
 impl Standing {
     fn of(side: Side, (gateway, entry, domain): &Place) -> Self {
         let (routes, own) = side.translator.inspect(|db| {
-            let Some(listener) = db.listener_for(gateway, entry.port, domain) else { return Default::default() };
+            let Some(listener) = db.listener_for(gateway, Port::tcp(entry.port), domain) else {
+                return Default::default();
+            };
             let listener = listener.hostname.clone();
             let site = Site { gateway: gateway.clone(), entry: *entry, listener, domain: domain.clone() };
             (db.routes_for(gateway, *entry, &site.listener, domain), db.sites.values(&site))
@@ -122,7 +124,7 @@ fn differences(old: &Route, new: &Route) -> Vec<String> {
         ("filters", old.rule.filters != new.rule.filters),
         ("jwt", before.auth.jwt != after.auth.jwt),
         ("apiKey", before.auth.api_key != after.auth.api_key),
-        ("external", before.auth.external != after.auth.external),
+        ("external", external(old) != external(new)),
         ("authorization", before.auth.authorization != after.auth.authorization),
         ("localRateLimit", before.rate_limits != after.rate_limits),
         ("bandwidth", before.bandwidth != after.bandwidth),
@@ -134,4 +136,13 @@ fn differences(old: &Route, new: &Route) -> Vec<String> {
     let fields: Vec<_> = fields.into_iter().filter(|(_, differs)| *differs).map(|(field, _)| field).collect();
     let action = (was != is).then(|| format!("{is} (before: {was})"));
     action.into_iter().chain((!fields.is_empty()).then(|| format!("differs in {}", fields.join(", ")))).collect()
+}
+
+/// Without the settings of its cluster, which are no more a route's than those of any other backend.
+fn external(route: &Route) -> Option<External> {
+    let mut external = route.policies.auth.external.as_deref()?.clone();
+    if let Upstream::Backend { purpose, .. } = &mut external.upstream {
+        *purpose = Purpose::General;
+    }
+    Some(external)
 }

@@ -12,7 +12,7 @@ use crate::{
 type Claim = (Name, Port, Hostname, Key);
 
 struct Standing {
-    action: String,
+    backends: Vec<(u32, Option<Upstream>)>,
     /// The route that gets the traffic in its place.
     shadow: Option<Key>,
 }
@@ -20,16 +20,17 @@ struct Standing {
 pub fn findings(old: Side, new: Side) -> Vec<Finding> {
     let (before, after) = (standings(old), standings(new));
     let mut findings = Vec::new();
-    for (claim, was) in before.iter().filter(|(claim, _)| !after.contains_key(claim)) {
-        findings.push(finding(Class::Removed, old, claim, format!("before: {}", was.action)));
+    for claim in before.keys().filter(|claim| !after.contains_key(claim)) {
+        let heir = heir(new, claim).map_or("no route".into(), |heir| heir.to_string());
+        findings.push(finding(Class::Removed, old, claim, format!("{heir} takes its traffic")));
     }
     for (claim, is) in &after {
         let mut report = |class, detail| findings.push(finding(class, new, claim, detail));
         let was = before.get(claim);
         match was {
-            None => report(Class::Added, is.action.clone()),
-            Some(was) if was.action == is.action => {}
-            Some(was) => report(Class::Changed, format!("{} (before: {})", is.action, was.action)),
+            None => report(Class::Added, action(&is.backends)),
+            Some(was) if was.backends == is.backends => {}
+            Some(was) => report(Class::Changed, difference(&action(&was.backends), &action(&is.backends))),
         }
         if let Some(by) = is.shadow.as_ref().filter(|_| was.is_none_or(|was| was.shadow.is_none())) {
             report(Class::Shadowed, format!("{by} takes all its traffic"));
@@ -44,9 +45,20 @@ fn standings(side: Side) -> BTreeMap<Claim, Standing> {
         let route = stream.spot.rank.route();
         let winner = winners.entry((gateway.clone(), port, name.clone())).or_insert_with(|| route.clone());
         let shadow = (*winner != route).then(|| winner.clone());
-        standings.insert((gateway, port, name, route), Standing { action: action(&stream.backends), shadow });
+        standings.insert((gateway, port, name, route), Standing { backends: stream.backends.clone(), shadow });
     }
     standings
+}
+
+fn heir(side: Side, (gateway, port, name, _): &Claim) -> Option<Key> {
+    side.translator.inspect(|db| {
+        let listener = db.listener_for(gateway, *port, name)?;
+        name.widening().find_map(|name| db.stream_for(gateway, &listener, &name))
+    })
+}
+
+fn difference(was: &str, is: &str) -> String {
+    if was == is { "differs in TLS to its backends".into() } else { format!("{is} (before: {was})") }
 }
 
 fn action(backends: &[(u32, Option<Upstream>)]) -> String {

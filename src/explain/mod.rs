@@ -20,7 +20,7 @@ use matching::Fit;
 pub use request::Request;
 
 use crate::{
-    api::{Key, Name, Port, Transport},
+    api::{Key, Name, Port},
     files::View,
     model::{Chain, Entry, Handler, Hostname, Serves, Target, Upstream},
     resolve::{Applied, Listener, Resolver},
@@ -60,7 +60,7 @@ struct Walk<'a> {
 impl Walk<'_> {
     /// None if nothing on the port speaks the request's scheme.
     fn connect(mut self) -> Option<Explanation> {
-        let port = Port { number: self.request.port, transport: Transport::Tcp };
+        let port = Port::tcp(self.request.port);
         let served = self.db.listeners.get(&(self.gateway.clone(), port))?;
         match &served.listener.serves {
             Serves::Plain(chain) if !self.request.https || matches!(chain.handler, Handler::Tcp(_)) => {
@@ -79,14 +79,14 @@ impl Walk<'_> {
     }
 
     fn enter(&mut self, chain: &Chain, server_name: &Hostname) {
-        let connected = self.db.listener_for(self.gateway, self.request.port, server_name);
+        let connected = self.db.listener_for(self.gateway, Port::tcp(self.request.port), server_name);
         if let Handler::Tcp(backends) = &chain.handler {
             return connected.iter().for_each(|listener| self.pass_on(listener, server_name, backends));
         }
         let sent = self.request.path.clone();
         let refusal = self.request.normalize(&chain.settings.path);
         self.answer.normalized_path = Some(self.request.path.clone()).filter(|path| *path != sent);
-        let listener = self.db.listener_for(self.gateway, self.request.port, &self.request.host);
+        let listener = self.db.listener_for(self.gateway, Port::tcp(self.request.port), &self.request.host);
         let connected = if self.request.https { connected } else { listener.clone() };
         connected.iter().for_each(|listener| self.cite_listener(listener));
         match (refusal, listener) {

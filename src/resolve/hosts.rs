@@ -17,7 +17,7 @@ use super::{
     status::Note,
 };
 use crate::{
-    api::{Age, Key, Kind, Name, Port, Transport},
+    api::{Age, Key, Kind, Name, Port},
     model::{Entry, Hostname},
 };
 
@@ -114,7 +114,7 @@ pub(super) fn is_taken(db: &Resolver, gateway: &Name, port: u16, listener: &Host
 
 /// The hostnames of the table's port, and `*`. Each needs a virtual host, lest a wider one take its requests.
 pub fn standing_hosts(db: &Resolver, table: &TableId) -> Vec<(Hostname, TableHost)> {
-    let port = Port { number: table.port, transport: Transport::Tcp };
+    let port = Port::tcp(table.port);
     let of_listeners = db.ports.keys(&(table.gateway.clone(), port)).into_iter().map(|hostname| {
         let is_foreign = table.server_name.as_ref().is_some_and(|own| *own != hostname);
         (hostname, if is_foreign { TableHost::Misdirected } else { TableHost::Empty })

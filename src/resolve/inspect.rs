@@ -66,9 +66,9 @@ impl Resolver {
         self.streams.groups().into_iter().flat_map(on_port).collect()
     }
 
-    /// The most specific listener of a TCP port that takes all of these names.
-    pub fn listener_for(&self, gateway: &Name, port: u16, host: &Hostname) -> Option<Arc<Listener>> {
-        let listeners = self.ports.values(&(gateway.clone(), Port { number: port, transport: Transport::Tcp }));
+    /// The most specific listener of a port that takes all of these names.
+    pub fn listener_for(&self, gateway: &Name, port: Port, host: &Hostname) -> Option<Arc<Listener>> {
+        let listeners = self.ports.values(&(gateway.clone(), port));
         listeners.into_iter().filter(|own| own.hostname.covers(host)).max_by_key(|own| own.hostname.specificity())
     }
 

@@ -1,6 +1,6 @@
 //! What `diff` finds. That its drains are Envoy's is tested in `e2e`.
 
-use e2e::{Output, Site, chancery_bin, manifest::*};
+use e2e::{Ca, Output, Site, chancery_bin, manifest::*};
 use tokio::process::Command;
 
 use crate::{assert_holds, backend, items};
@@ -193,7 +193,7 @@ async fn routes_of_connections_and_datagrams_are_named_too() {
     Removed
       TCPRoute default/zones  (old.yaml:48)
         on default/ports for *:53
-        before: forwards to Backend default/blue
+        no route takes its traffic
 
     Changed
       UDPRoute default/dns  (new.yaml:48)
@@ -207,6 +207,83 @@ async fn routes_of_connections_and_datagrams_are_named_too() {
     ");
     assert_eq!(output.code, Some(1));
     assert_eq!(findings(&new, &new).await, [""; 0]);
+}
+
+/// A TLSRoute on the listener of that name of the Gateway `tls`.
+fn tls_route(name: &str, listener: &str, hostname: &str) -> String {
+    let spec = format!(
+        "{{parentRefs: [{{name: tls, sectionName: {listener}}}], hostnames: ['{hostname}'], rules: [{{backendRefs: [{}]}}]}}",
+        backend_ref("blue")
+    );
+    object("TLSRoute", name, &spec)
+}
+
+/// A Gateway with the listener `any`, and these.
+fn tls_gateway(tls: &str, more: &str) -> String {
+    let listeners = format!("[{{name: any, protocol: TLS, port: 443, tls: {tls}}}, {more}]");
+    object("Gateway", "tls", &format!("{{gatewayClassName: chancery, listeners: {listeners}}}"))
+}
+
+fn backend_tls() -> String {
+    let validation = "validation: {hostname: blue.test, wellKnownCACertificates: System}";
+    policy("BackendTLSPolicy", "blue", "Backend/blue", validation)
+}
+
+#[tokio::test]
+async fn a_server_name_that_a_route_loses_is_followed_to_its_heir() {
+    let passing = |more| tls_gateway("{mode: Passthrough}", more);
+    let narrow = "{name: one, protocol: TLS, port: 443, hostname: a.test, tls: {mode: Passthrough}}";
+    let (vault, wide) = (tls_route("vault", "any", "a.test"), tls_route("wide", "any", "*.test"));
+    let old = [passing(""), vault.clone(), wide.clone()];
+    for (new, heir) in [
+        (vec![passing(""), wide.clone()], "TLSRoute default/wide"),
+        (vec![passing(narrow), vault.clone(), wide.clone()], "no route"),
+        (vec![passing(narrow), vault, wide, tls_route("rival", "one", "a.test")], "TLSRoute default/rival"),
+    ] {
+        assert_holds(&diff(&old, &new, &[]).await.success(), &format!("{heir} takes its traffic"));
+    }
+}
+
+#[tokio::test]
+async fn a_tls_route_that_stops_encrypting_to_its_backend_is_changed() {
+    let gateway = tls_gateway("{mode: Terminate, certificateRefs: [{name: cert}]}", "");
+    let new = [gateway, tls_secret("cert", &Ca::new().issue(&["a.test"])), tls_route("vault", "any", "a.test")];
+    let old = [&new[..], &[backend_tls()]].concat();
+    assert_eq!(findings(&old, &new).await, ["drained 443", "changed vault"]);
+}
+
+#[tokio::test]
+async fn the_settings_of_an_authorisation_service_change_no_route() {
+    let asking = |timeout: &str| {
+        let external = format!("external: {{backendRef: {}, timeout: {timeout}, http: {{}}}}", backend_ref("blue"));
+        [route("shop", "/", "green"), policy("AuthPolicy", "shop", "HTTPRoute/shop", &external)]
+    };
+    let random = policy("BackendPolicy", "blue", "Backend/blue", "loadBalancer: {type: Random}");
+    assert_eq!(findings(&asking("1s"), &[&asking("1s")[..], &[random]].concat()).await, [""; 0]);
+    assert_eq!(findings(&asking("1s"), &[&asking("1s")[..], &[backend_tls()]].concat()).await, ["changed shop"]);
+    assert_eq!(findings(&asking("1s"), &asking("2s")).await, ["changed shop"]);
+}
+
+#[tokio::test]
+async fn an_authorisation_cluster_with_another_host_for_its_probes_is_another_cluster() {
+    let at = |address: &str| {
+        let external = "external: {backendRef: {name: judge, port: 80}, http: {}}";
+        [
+            object(
+                "Service",
+                "judge",
+                &format!("{{type: ExternalName, externalName: {address}, ports: [{{port: 80}}]}}"),
+            ),
+            policy("BackendPolicy", "judge", "Service/judge", "healthCheck: {http: {path: /healthz}}"),
+            route("shop", "/", "green"),
+            policy("AuthPolicy", "shop", "HTTPRoute/shop", external),
+        ]
+    };
+    let output = diff(&at("192.0.2.1"), &at("192.0.2.2"), &[]).await;
+    let clusters = output.stdout.lines().filter(|line| line.contains(" cluster "));
+    let mut changes: Vec<_> = clusters.filter_map(|line| line.split_whitespace().next()).collect();
+    changes.sort_unstable();
+    assert_eq!(changes, ["added", "removed"]);
 }
 
 #[tokio::test]
