@@ -56,13 +56,13 @@ impl Chancery {
 
     /// Kills the process if it still runs, and starts another on the same addresses.
     pub async fn restart(&mut self) {
-        self.process.kill();
+        self.process.kill().await;
         *self = self.serve.clone().start().await;
     }
 
     /// Like [`Self::restart`], without waiting until it is ready.
-    pub fn respawn(&mut self) {
-        self.process.kill();
+    pub async fn respawn(&mut self) {
+        self.process.kill().await;
         *self = self.serve.clone().spawn();
     }
 }

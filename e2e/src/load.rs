@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use tokio::task::JoinSet;
@@ -54,9 +54,12 @@ impl Load {
             let (call, report, stopping) = (call.clone(), load.report.clone(), load.stopping.clone());
             load.callers.spawn(async move {
                 while !stopping.load(Ordering::Relaxed) {
+                    let began = Instant::now();
                     match call().await {
                         Ok(backend) => *report.lock().unwrap().served.entry(backend).or_default() += 1,
-                        Err(error) => report.lock().unwrap().failures.push(format!("{error:#}")),
+                        Err(error) => {
+                            report.lock().unwrap().failures.push(format!("{error:#}, after {:.1?}", began.elapsed()));
+                        }
                     }
                     tokio::time::sleep(PAUSE).await;
                 }

@@ -53,10 +53,11 @@ impl Process {
         read(&self.stderr)
     }
 
-    /// `kill -9`. The ports are free on return.
-    pub fn kill(&mut self) {
+    /// `kill -9`. The ports are free on return. On a busy machine that takes seconds, during which the test's load and
+    /// backends, which share its thread, must go on.
+    pub async fn kill(&mut self) {
         self.child.kill().unwrap();
-        self.child.wait().unwrap();
+        self.exit().await;
     }
 
     /// Sends SIGTERM and waits for the end.
@@ -77,7 +78,8 @@ impl Process {
 
 impl Drop for Process {
     fn drop(&mut self) {
-        self.kill();
+        self.child.kill().unwrap();
+        self.child.wait().unwrap();
         if std::thread::panicking() {
             let log = self.stderr();
             let lines: Vec<_> = log.lines().collect();

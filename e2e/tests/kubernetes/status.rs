@@ -43,7 +43,7 @@ async fn every_kind_gets_a_status_that_is_written_only_when_it_differs() {
     assert_eq!(api.columns("Backend", "fixed").await["Address"], "192.0.2.1");
     cluster.settle().await;
 
-    chancery.process.kill();
+    chancery.process.kill().await;
     relay.heal();
     chancery.restart().await;
     relay.until_calls(1, |call| call.method == "PUT").await;

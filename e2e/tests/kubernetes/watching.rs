@@ -93,9 +93,9 @@ async fn nothing_is_served_before_every_kind_is_read() {
         ("authpolicies.chancery.dev", Fault::Refuse(404)),
         ("/authpolicies?", Fault::Refuse(404)),
     ] {
-        shop.chancery.process.kill();
+        shop.chancery.process.kill().await;
         cluster.relay.inject(move |call| (call.is_read() && call.uri.contains(request)).then_some(fault));
-        shop.chancery.respawn();
+        shop.chancery.respawn().await;
         cluster.relay.until_calls(1, |call| call.fault.is_some()).await;
         let writes = cluster.relay.writes().len();
         vigil().await;
@@ -192,7 +192,7 @@ async fn an_unreadable_object_harms_no_other() {
     private.await.assert_status(500);
 
     let before = complaints(&shop.chancery);
-    shop.chancery.respawn();
+    shop.chancery.respawn().await;
     until_noticed(&shop.chancery, before).await;
     vigil().await;
     let ready = Client::new(shop.chancery.metrics).get("/readyz");

@@ -68,7 +68,7 @@ async fn every_view_shows_the_examples_and_follows_their_changes() {
     site.apply("broken", ["kind: ["]);
     page.until("#alert", &["The files are refused", "broken.yaml"]).await;
     assert_eq!(page.errors().await, json!([]));
-    chancery.process.kill();
+    chancery.process.kill().await;
     page.until("#alert", &["may be stale"]).await;
     site.remove("broken");
     chancery.restart().await;

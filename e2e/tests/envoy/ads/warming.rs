@@ -53,7 +53,7 @@ async fn a_changed_cluster_warms_at_once_even_across_a_restart() {
 
     for (edits, restart) in [(1, false), (2, true)] {
         if restart {
-            chancery.process.kill();
+            chancery.process.kill().await;
         }
         let connection = format!("connection: {{connectTimeout: 3{edits}s}}");
         site.apply("policy", [policy("BackendPolicy", "app", "Service/app", &connection)]);

@@ -63,7 +63,7 @@ impl ApiServer {
 
     /// Kills the server and starts it again.
     pub async fn restart(&mut self) {
-        self.server.kill();
+        self.server.kill().await;
         self.server = Process::spawn(&mut self.command, &self.logs);
         self.ready().await;
     }
