@@ -13,7 +13,10 @@ use kube::{Api, Client, api::PostParams};
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::{Options, retry::refusal};
+use super::{
+    Options,
+    retry::{persist, refusal},
+};
 
 const DURATION: Duration = Duration::from_secs(15);
 /// How long a renewal entitles the holder to start writes.
@@ -71,15 +74,16 @@ impl Lease {
         if !self.is_held() {
             return;
         }
-        let release = async {
+        let release = || async {
             let mut lease = self.api.get(&self.name).await?;
             let holder = &mut lease.spec.get_or_insert_default().holder_identity;
             if holder.take_if(|holder| *holder == self.identity).is_some() {
                 self.api.replace(&self.name, &PostParams::default(), &lease).await?;
             }
-            kube::Result::<()>::Ok(())
+            Ok(())
         };
-        if !matches!(timeout(INTERVAL, release).await, Ok(Ok(()))) {
+        // A renewal that was under way may still land between the read and the write.
+        if timeout(TIMEOUT, persist("release the Lease", release)).await.is_err() {
             tracing::warn!("cannot release the Lease {}; it will expire", self.name);
         }
     }

@@ -1,5 +1,7 @@
 //! Every replica serves, and one writes.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use e2e::Client;
 use e2e::manifest::*;
 use serde_json::Value;
@@ -32,6 +34,12 @@ async fn replicas_serve_the_same_and_only_the_leader_writes() {
     api.until("HTTPRoute", "c", has_status).await;
     assert_eq!(cluster.relay.writes().len(), written);
 
+    // A release may collide with the last renewal. Of two conflicts, at most one goes to a renewal.
+    let puts = AtomicUsize::new(0);
+    relay.inject(move |call| {
+        let writes_lease = call.method == "PUT" && call.uri.contains("/leases");
+        (writes_lease && puts.fetch_add(1, Ordering::Relaxed) < 2).then_some(Fault::Refuse(409))
+    });
     assert!(follower.process.terminate().await.success());
     api.apply([route_to("d", "blue")]).await;
     assert_eq!(api.get("Lease", "chancery-system/chancery").await["spec"].get("holderIdentity"), None);
