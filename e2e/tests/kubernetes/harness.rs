@@ -13,21 +13,33 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
-use tokio::sync::{Mutex, RwLock, RwLockReadGuard, RwLockWriteGuard};
+use tokio::sync::{Mutex, RwLock, RwLockReadGuard, RwLockWriteGuard, Semaphore, SemaphorePermit};
 
 /// The namespace of the chart's release.
 pub const SYSTEM: &str = "chancery-system";
 
 const PATIENCE: Duration = Duration::from_secs(180);
+const SHARES: u32 = 16;
 
 static TURNS: RwLock<()> = RwLock::const_new(());
 /// Lets one test at a time wait for the whole cluster, so that those who share it are not split into many rounds.
 static NEXT_ALONE: Mutex<()> = Mutex::const_new(());
 static PRISTINE: Mutex<bool> = Mutex::const_new(false);
+/// The machine, in shares of one test that starts pods. The kernel divides its time by container, so beside many of
+/// those a test's own API server would stall for longer than a Lease allows.
+static PROCESSORS: Semaphore = Semaphore::const_new(SHARES as usize);
+
+/// Room for an API server outside the cluster.
+pub async fn half_the_machine() -> SemaphorePermit<'static> {
+    // One at a time queues for shares, so that the cluster's tests do not wait behind all of them.
+    static NEXT: Mutex<()> = Mutex::const_new(());
+    let _next = NEXT.lock().await;
+    PROCESSORS.acquire_many(SHARES / 2).await.unwrap()
+}
 
 /// A namespace for a test that leaves the installation alone.
-pub async fn shared(name: &str) -> Turn<RwLockReadGuard<'static, ()>> {
-    let _guard = TURNS.read().await;
+pub async fn shared(name: &str) -> Turn<(RwLockReadGuard<'static, ()>, SemaphorePermit<'static>)> {
+    let _guard = (TURNS.read().await, PROCESSORS.acquire().await.unwrap());
     restore().await;
     Turn { namespace: Namespace::create(name).await, _guard }
 }

@@ -31,6 +31,8 @@ impl ApiServer {
         etcd.args(["--listen-client-urls", &storage, "--advertise-client-urls", &storage, "--listen-peer-urls", &peer]);
         // So that it holds its election at once.
         etcd.args(["--heartbeat-interval=20", "--election-timeout=100"]);
+        // So that no write waits for the disk, which the cluster's containers keep busy.
+        etcd.arg("--unsafe-no-fsync");
         let etcd = Process::spawn(&mut etcd, &site.path("etcd"));
 
         let certificate = site.ca.issue(&["kubernetes"]);

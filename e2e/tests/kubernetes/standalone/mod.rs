@@ -11,19 +11,16 @@ use anyhow::{Context, ensure};
 use e2e::manifest::{GATEWAY, document, object};
 use e2e::{Chancery, Envoy, Output, Serve, Site, eventually};
 use serde_json::{Value, json};
-use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::sync::SemaphorePermit;
 
 pub use self::api::{ApiServer, tool};
 pub use self::relay::{Call, Fault, Relay};
-use crate::harness::{SYSTEM, repository};
+use crate::harness::{SYSTEM, half_the_machine, repository};
 
 pub const CONTROLLER: &str = "chancery.dev/gateway-controller";
 
 /// How long a test watches for something that must not happen.
 const VIGIL: Duration = Duration::from_secs(1);
-
-/// An API server takes a whole core while it starts.
-static SERVERS: Semaphore = Semaphore::const_new(2);
 
 pub struct Standalone {
     pub api: ApiServer,
@@ -43,7 +40,7 @@ impl Standalone {
 
     /// Without any CRD. `chart_flags` shape the RBAC.
     pub async fn bare(chart_flags: &[&str]) -> Self {
-        let _turn = SERVERS.acquire().await.unwrap();
+        let _turn = half_the_machine().await;
         let site = Site::new();
         let api = ApiServer::start(&site).await;
         let mut helm = tokio::process::Command::new(tool("helm"));
