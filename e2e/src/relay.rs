@@ -30,6 +30,14 @@ impl Relay {
     pub fn switch(&self, target: Option<SocketAddr>) {
         self.target.send_replace(target);
     }
+
+    /// Sends new connections to `target`, and leaves the open ones where they are.
+    pub fn steer(&self, target: SocketAddr) {
+        self.target.send_if_modified(|current| {
+            *current = Some(target);
+            false
+        });
+    }
 }
 
 async fn carry(mut client: TcpStream, mut targets: watch::Receiver<Option<SocketAddr>>) -> std::io::Result<()> {

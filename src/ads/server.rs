@@ -18,7 +18,7 @@ use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use tokio::{
     io::{AsyncRead, AsyncWrite},
     net::{TcpListener, TcpStream},
-    sync::watch,
+    sync::{Notify, watch},
     task::JoinSet,
     time::{Instant, sleep, sleep_until, timeout},
 };
@@ -36,7 +36,7 @@ use crate::snapshot::Snapshot;
 const ADS: &str = "/envoy.service.discovery.v3.AggregatedDiscoveryService/";
 const HEALTH: &str = "/grpc.health.v1.Health/";
 /// How long a connection past its age may go on, so that its stream can end between two updates.
-const FAREWELL: Duration = Duration::from_secs(10);
+pub const FAREWELL: Duration = Duration::from_secs(10);
 /// Accepting fails when file descriptors run out, and would fail again at once.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(250);
 /// Bounds what waits in memory for a proxy that reads slowly.
@@ -98,6 +98,8 @@ pub struct Peer {
     pub address: SocketAddr,
     /// The age belongs to the connection, since only a new one shows its certificate anew or finds another replica.
     pub expires: Option<Instant>,
+    /// Asks the client for a new connection. Envoy would retry a refused stream on this one for as long as it lasts.
+    pub turn_away: Arc<Notify>,
     certified: Option<Arc<[String]>>,
 }
 
@@ -116,7 +118,7 @@ impl Server {
     async fn greet(self: Arc<Self>, socket: TcpStream, address: SocketAddr) -> Result<()> {
         socket.set_nodelay(true)?;
         let expires = self.options.max_stream_age.map(|age| Instant::now() + age.mul_f64(1.0 - fastrand::f64() / 4.0));
-        let mut peer = Peer { address, expires, certified: None };
+        let mut peer = Peer { address, expires, turn_away: Arc::default(), certified: None };
         let Some(tls) = &self.options.tls else { return self.converse(socket, peer).await };
         let handshake = Box::pin(timeout(limits::GREETING, tls.acceptor().await.accept(socket)));
         let socket = handshake.await.context("no TLS handshake")?.inspect_err(|error| {
@@ -159,6 +161,14 @@ impl Server {
             ended = &mut connection => return Ok(ended?),
             () = unused => {}
             () = until(expires) => {}
+            () = peer.turn_away.notified() => {
+                // Behind an HTTP/2 load balancer the connection may carry other proxies' streams, which go on.
+                connection.as_mut().graceful_shutdown();
+                tokio::select! {
+                    ended = &mut connection => return Ok(ended?),
+                    () = until(expires) => {}
+                }
+            }
         }
         connection.as_mut().graceful_shutdown();
         Ok(timeout(FAREWELL, connection).await??)

@@ -100,7 +100,7 @@ impl Stream {
         let start = timeout(limits::GREETING, requests.peek(limits::GREETING_BYTES)).await.map_err(silent)??;
         let identity = Identity::decode(variant, start)?;
         let (id, gateway) = (identity.id, Arc::<str>::from(identity.gateway));
-        credentials.authorize(&gateway).await?;
+        credentials.authorize(&gateway).await.inspect_err(|_| peer.turn_away.notify_one())?;
         let first = requests.next().await?;
 
         tracing::info!(node = id, gateway = &*gateway, address = %peer.address, "a proxy connected");

@@ -11,7 +11,7 @@ use envoy_types::pb::envoy::{
 };
 use futures::{FutureExt, Stream, StreamExt, stream};
 use tokio::{net::TcpListener, sync::watch};
-use tonic::{Code, Request, Status, transport::Channel};
+use tonic::{Code, Request, Status, transport::Endpoint};
 use tonic_health::pb::{HealthCheckRequest, health_check_response::ServingStatus, health_client::HealthClient};
 
 use super::*;
@@ -20,7 +20,7 @@ use crate::snapshot::{Part, Resource, Snapshot, Type};
 struct Fixture {
     snapshots: watch::Sender<Option<Snapshot>>,
     nodes: Arc<Nodes>,
-    channel: Channel,
+    endpoint: Endpoint,
 }
 
 impl Fixture {
@@ -29,7 +29,7 @@ impl Fixture {
         let address = listener.local_addr().unwrap();
         let (snapshots, nodes) = (watch::Sender::new(None), Arc::<Nodes>::default());
         tokio::spawn(serve(listener, snapshots.subscribe(), options, nodes.clone(), std::future::pending()));
-        Self { snapshots, nodes, channel: Channel::from_shared(format!("http://{address}")).unwrap().connect_lazy() }
+        Self { snapshots, nodes, endpoint: Endpoint::from_shared(format!("http://{address}")).unwrap() }
     }
 
     /// Gives `default/web` a cluster with each of these bodies.
@@ -49,12 +49,12 @@ impl Fixture {
         let delta = DeltaDiscoveryRequest { node, type_url, ..Default::default() };
         let sotw = async {
             let mut responses =
-                Client::new(self.channel.clone()).stream_aggregated_resources(call(sotw, token)).await?;
+                Client::new(self.endpoint.connect_lazy()).stream_aggregated_resources(call(sotw, token)).await?;
             Ok(responses.get_mut().message().await?.unwrap().resources.into_iter().map(|any| any.value).collect())
         };
         let delta = async {
             let mut responses =
-                Client::new(self.channel.clone()).delta_aggregated_resources(call(delta, token)).await?;
+                Client::new(self.endpoint.connect_lazy()).delta_aggregated_resources(call(delta, token)).await?;
             let resources = responses.get_mut().message().await?.unwrap().resources;
             Ok(resources.into_iter().map(|resource| resource.resource.unwrap().value).collect())
         };
@@ -102,9 +102,36 @@ async fn both_calls_need_the_token_of_the_gateway_that_they_name() {
 }
 
 #[tokio::test]
+async fn a_refusal_sends_later_streams_to_a_new_connection_and_cuts_no_other() {
+    let check = |token: String, _| async move { Ok(token == "good") }.boxed();
+    let server = Fixture::start(Options { tokens: Some(Arc::new(check)), ..Options::default() }).await;
+    server.publish(&[vec![1]]);
+    let client = Client::new(server.endpoint.connect_lazy());
+    let open = async |id: &str, token| {
+        let node = node("default/web").map(|node| XdsNode { id: id.into(), ..node });
+        let first = DeltaDiscoveryRequest { node, type_url: Type::Cluster.url().into(), ..Default::default() };
+        let mut responses = client.clone().delta_aggregated_resources(call(first, Some(token))).await?.into_inner();
+        responses.message().await.map(|_| responses)
+    };
+    let mut earlier = open("earlier", "good").await.unwrap();
+    assert_eq!(open("refused", "bad").await.unwrap_err().code(), Code::PermissionDenied);
+
+    let ending = tokio::time::timeout(server::FAREWELL + Duration::from_secs(1), earlier.message()).await;
+    assert!(ending.is_err(), "{ending:?}");
+    // This client drops the call with which it finds its connection closing.
+    let _later = match open("later", "good").await {
+        Err(status) if status.code() == Code::Cancelled => open("later", "good").await,
+        opened => opened,
+    }
+    .unwrap();
+    assert_ne!(server.nodes.get("later").unwrap().address, server.nodes.get("earlier").unwrap().address);
+}
+
+#[tokio::test]
 async fn health_is_serving_once_there_is_a_snapshot() {
     let server = Fixture::start(Options::default()).await;
-    let mut statuses = HealthClient::new(server.channel.clone()).watch(HealthCheckRequest::default()).await.unwrap();
+    let mut statuses =
+        HealthClient::new(server.endpoint.connect_lazy()).watch(HealthCheckRequest::default()).await.unwrap();
     let mut next = async || statuses.get_mut().message().await.unwrap().unwrap().status();
     assert_eq!(next().await, ServingStatus::NotServing);
     server.publish(&[]);
@@ -114,10 +141,10 @@ async fn health_is_serving_once_there_is_a_snapshot() {
 #[tokio::test]
 async fn a_stream_ends_at_its_age_and_the_next_takes_a_new_connection() {
     let server = Fixture::start(Options { max_stream_age: Some(Duration::from_secs(2)), ..Options::default() }).await;
+    let channel = server.endpoint.connect_lazy();
     let visit = async || -> Option<SocketAddr> {
         let first = DeltaDiscoveryRequest { node: node("default/web"), ..Default::default() };
-        let mut responses =
-            Client::new(server.channel.clone()).delta_aggregated_resources(call(first, None)).await.ok()?;
+        let mut responses = Client::new(channel.clone()).delta_aggregated_resources(call(first, None)).await.ok()?;
         let mut ending = std::pin::pin!(responses.get_mut().message());
         let mut address = None;
         loop {

@@ -6,7 +6,7 @@ use e2e::Client;
 use e2e::manifest::*;
 use serde_json::Value;
 
-use crate::standalone::{Fault, Relay, Standalone, served};
+use crate::standalone::{Call, Fault, Relay, Standalone, served};
 
 #[tokio::test]
 async fn replicas_serve_the_same_and_only_the_leader_writes() {
@@ -45,4 +45,22 @@ async fn replicas_serve_the_same_and_only_the_leader_writes() {
     assert_eq!(api.get("Lease", "chancery-system/chancery").await["spec"].get("holderIdentity"), None);
     cluster.relay.heal();
     api.until("HTTPRoute", "d", has_status).await;
+}
+
+#[tokio::test]
+async fn a_proxy_leaves_a_replica_that_cannot_check_its_token() {
+    let cluster = Standalone::new().await;
+    let relay = Relay::start(&cluster.site, &cluster.api).await;
+    cluster.api.apply([gateway()]).await;
+    let healthy = cluster.chancery().start().await;
+    let cut_off = cluster.replica("second", &relay).start().await;
+    let is_review = |call: &Call| call.uri.contains("/tokenreviews");
+    relay.inject(move |call| is_review(call).then_some(Fault::Refuse(401)));
+
+    let service = e2e::Relay::start(cluster.site.free_address(), cut_off.xds).await;
+    let mut envoy = cluster.proxy(service.address).await.spawn().await;
+    relay.until_calls(2, is_review).await;
+    envoy.admin.get("/ready").await.assert_status(503);
+    service.steer(healthy.xds);
+    envoy.ready().await;
 }

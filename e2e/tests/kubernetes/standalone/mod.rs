@@ -5,11 +5,12 @@
 mod api;
 mod relay;
 
+use std::net::SocketAddr;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use e2e::manifest::{GATEWAY, document, object};
-use e2e::{Chancery, Envoy, Output, Serve, Site, eventually};
+use e2e::{Chancery, Envoy, EnvoyBuilder, Output, Serve, Site, eventually};
 use serde_json::{Value, json};
 use tokio::sync::SemaphorePermit;
 
@@ -80,13 +81,17 @@ impl Standalone {
         self.site.chancery().kubernetes(kubeconfig).flags(&flags).flags(&["--log-level", "debug"])
     }
 
-    /// An Envoy with the credentials that a pod of the Gateway `web` would have.
     pub async fn envoy(&self, chancery: &Chancery) -> Envoy {
+        self.proxy(chancery.xds).await.start().await
+    }
+
+    /// An Envoy that is not started yet, with the credentials that a pod of the Gateway `web` would have.
+    pub async fn proxy(&self, xds: SocketAddr) -> EnvoyBuilder {
         let files = self.api.until("ConfigMap", "web-chancery", |map| map["data"]["ca.crt"].is_string()).await;
         let ca = self.site.write("xds-ca.crt", files["data"]["ca.crt"].as_str().unwrap());
         let token = self.site.write("token", self.api.token("default", "web-chancery", &[CONTROLLER]).await);
         let flags = ["--tls-ca", ca.to_str().unwrap(), "--token-file", token.to_str().unwrap()];
-        self.site.envoy(chancery, GATEWAY).bootstrap_flags(&flags).start().await
+        EnvoyBuilder::new(&self.site, xds, GATEWAY).bootstrap_flags(&flags)
     }
 
     /// Waits until Chancery has stopped writing anything but its Lease.
