@@ -45,9 +45,8 @@ async fn a_sidecar_follows_its_config_map() {
 async fn the_plain_manifests_install_what_the_chart_removed() {
     let namespace = exclusive("plain").await;
     let manifests = read("deploy/chancery.yaml").replace(RELEASE, &image().await).replace("LoadBalancer", "ClusterIP");
-    // In the foreground, or the old pods may still be behind the new Service, with their account gone.
-    run("helm", &["uninstall", "--namespace", SYSTEM, "chancery", "--cascade=foreground", "--wait"], "").await.unwrap();
-    assert_eq!(kubectl(&format!("--namespace {SYSTEM} get pods --output name")).await, "");
+    run("helm", &["uninstall", "--namespace", SYSTEM, "chancery", "--wait"], "").await.unwrap();
+    until_no_controller().await;
     assert_eq!(get("gatewayclass/chancery").await, Value::Null);
     assert_ne!(get("crd/authpolicies.chancery.dev").await, Value::Null);
 
@@ -55,9 +54,15 @@ async fn the_plain_manifests_install_what_the_chart_removed() {
     namespace.serve_echo(GATEWAY).await;
 
     kubectl("delete gatewayclass/chancery").await;
-    let delete =
-        "delete --cascade=foreground --ignore-not-found --selector app.kubernetes.io/name=chancery --filename -";
-    run("kubectl", &delete.split(' ').collect::<Vec<_>>(), &manifests).await.unwrap();
+    let labelled = ["delete", "--ignore-not-found", "--selector", "app.kubernetes.io/name=chancery", "--filename", "-"];
+    run("kubectl", &labelled, &manifests).await.unwrap();
+    until_no_controller().await;
+}
+
+/// Pods outlive their installation, and would stand behind the next one's Service with their account gone.
+async fn until_no_controller() {
+    let pods = format!("--namespace {SYSTEM} get pods --output name");
+    until("the controller's pods to go", async || kubectl(&pods).await, String::is_empty).await;
 }
 
 #[tokio::test]
