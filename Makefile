@@ -35,7 +35,9 @@ soak: envoy ## Churn routes and proxies for ten minutes, or MINUTES=n, and check
 
 lint: ## Check the formatting, and run clippy and shellcheck
 	cargo fmt --all --check
-	cargo clippy --all-targets --test kubernetes --test page -- --deny warnings
+	cargo clippy --all-targets -- --deny warnings
+	@# --all-targets leaves out suites with `test = false`, even if they are named beside it.
+	cargo clippy --test kubernetes --test page -- --deny warnings
 	shellcheck $$(git grep --files-with-matches --extended-regexp '^#!.*[/ ](ba)?sh$$' -- ':!*.md' ':!*.rs')
 
 generate: descriptors manifests ## Write every generated file again
