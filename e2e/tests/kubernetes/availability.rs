@@ -6,8 +6,8 @@ use e2e::{Client, Load};
 use serde_json::Value;
 
 use crate::app::{GATEWAY, OF_WEB, ROUTE, ip, name, names, text, until_status};
-use crate::controller::{leader, replicas, until_replicas_agree};
-use crate::harness::{Namespace, SYSTEM, condition, exclusive, items, kubectl, repository, shared, try_kubectl, until};
+use crate::controller::{leader, replicas, until_no_controller, until_replicas_agree};
+use crate::harness::{Namespace, SYSTEM, condition, exclusive, items, kubectl, repository, shared, try_kubectl};
 
 #[tokio::test]
 async fn through_a_backends_rolling_update() {
@@ -97,8 +97,7 @@ async fn without_a_controller_old_proxies_serve_and_new_ones_are_not_ready() {
     let traffic = Traffic::start(&namespace.serve_echo(GATEWAY).await).await;
     let old = namespace.deployed("pods", |_| true).await;
     namespace.cluster("install --set replicas=0").await;
-    let controllers = async || kubectl(&format!("get --namespace {SYSTEM} pods --output name")).await;
-    until("the controller to stop", controllers, String::is_empty).await;
+    until_no_controller().await;
 
     namespace.kubectl("scale deployment/web-chancery --replicas 2").await;
     let is_new = |pod: &&Value| name(pod) != name(&old) && pod["status"]["phase"] == "Running";

@@ -9,12 +9,18 @@ use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, Command};
 
 use crate::app::{name, text};
-use crate::harness::{SYSTEM, get, items, until};
+use crate::harness::{SYSTEM, get, items, kubectl, until};
 
 /// The controller's pods, but for those that are stopping.
 pub async fn replicas() -> Vec<Value> {
     let pods = get(&format!("--namespace {SYSTEM} pods --selector app.kubernetes.io/name=chancery")).await;
     items(&pods["items"]).iter().filter(|pod| pod["metadata"]["deletionTimestamp"].is_null()).cloned().collect()
+}
+
+/// Waits until even the stopping pods are gone.
+pub async fn until_no_controller() {
+    let pods = format!("--namespace {SYSTEM} get pods --output name");
+    until("the controller's pods to go", async || kubectl(&pods).await, String::is_empty).await;
 }
 
 /// The name of the pod that holds the Lease; null between two holders.

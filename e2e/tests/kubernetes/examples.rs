@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::app::{ECHO, GATEWAY, ROUTE, ip, name, names, until_status};
-use crate::controller::{DebugPort, image, replicas, until_replicas_agree};
+use crate::controller::{DebugPort, image, replicas, until_no_controller, until_replicas_agree};
 use crate::harness::{SYSTEM, exclusive, get, items, kubectl, repository, run, shared, until};
 
 /// The image that the manifests name.
@@ -46,6 +46,7 @@ async fn the_plain_manifests_install_what_the_chart_removed() {
     let namespace = exclusive("plain").await;
     let manifests = read("deploy/chancery.yaml").replace(RELEASE, &image().await).replace("LoadBalancer", "ClusterIP");
     run("helm", &["uninstall", "--namespace", SYSTEM, "chancery", "--wait"], "").await.unwrap();
+    // Pods outlive their installation, and would stand behind the next one's Service with their account gone.
     until_no_controller().await;
     assert_eq!(get("gatewayclass/chancery").await, Value::Null);
     assert_ne!(get("crd/authpolicies.chancery.dev").await, Value::Null);
@@ -57,12 +58,6 @@ async fn the_plain_manifests_install_what_the_chart_removed() {
     let labelled = ["delete", "--ignore-not-found", "--selector", "app.kubernetes.io/name=chancery", "--filename", "-"];
     run("kubectl", &labelled, &manifests).await.unwrap();
     until_no_controller().await;
-}
-
-/// Pods outlive their installation, and would stand behind the next one's Service with their account gone.
-async fn until_no_controller() {
-    let pods = format!("--namespace {SYSTEM} get pods --output name");
-    until("the controller's pods to go", async || kubectl(&pods).await, String::is_empty).await;
 }
 
 #[tokio::test]
