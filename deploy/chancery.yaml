@@ -49,6 +49,9 @@ rules:
   - apiGroups: [gateway.networking.k8s.io]
     resources: [gatewayclasses/status]
     verbs: [patch]
+  - apiGroups: [networking.k8s.io]
+    resources: [ingressclasses]
+    verbs: [list, watch]
   # A proxy's zone is that of its node.
   - apiGroups: [""]
     resources: [nodes]
@@ -80,6 +83,12 @@ rules:
       - tcproutes/status
       - tlsroutes/status
       - udproutes/status
+    verbs: [patch]
+  - apiGroups: [networking.k8s.io]
+    resources: [ingresses]
+    verbs: [list, watch]
+  - apiGroups: [networking.k8s.io]
+    resources: [ingresses/status]
     verbs: [patch]
   - apiGroups: [chancery.dev]
     resources: [authpolicies, backendpolicies, backends, extensionpolicies, gatewayparameters, listenerpolicies, trafficpolicies]

@@ -15,6 +15,7 @@ mod feature;
 mod fetch;
 mod files;
 mod history;
+mod ingress;
 mod memo;
 mod model;
 mod resolve;

@@ -49,6 +49,7 @@ var benchmarks = []benchmark{
 	{"status", statusBurst},
 	{"unrelated", unrelated},
 	{"churn", churn},
+	{"ingresses", ingresses},
 	{"baseline", baseline},
 }
 

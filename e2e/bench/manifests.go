@@ -9,7 +9,7 @@ const (
 	gatewayPort = 8080
 )
 
-var routeTableName = fmt.Sprint("http/", gatewayPort)
+var routeTableName = fmt.Sprint("http/", gatewayPort, "/v2")
 
 var gatewayManifest = fmt.Sprintf(`apiVersion: gateway.networking.k8s.io/v1
 kind: Gateway

@@ -1,8 +1,17 @@
-//! A short way to write the input of `chancery convert`.
+//! A short way to write Ingresses.
 
 use serde_json::{Value, json};
 
-use crate::manifest::yaml;
+use crate::manifest::{document, yaml};
+
+/// A class of Chancery's on the Gateway `web`. `annotations` is a YAML mapping.
+pub fn ingress_class(name: &str, annotations: &str) -> String {
+    let parameters =
+        yaml("{apiGroup: gateway.networking.k8s.io, kind: Gateway, name: web, namespace: default, scope: Namespace}");
+    let metadata = json!({"name": name, "annotations": yaml(&format!("{{{annotations}}}"))});
+    let spec = json!({"controller": "chancery.dev/ingress-controller", "parameters": parameters});
+    document("IngressClass", name, json!({"metadata": metadata, "spec": spec}))
+}
 
 /// An Ingress of the class `web`, named `name` or `namespace/name`.
 ///

@@ -46,7 +46,7 @@ pub use browser::Browser;
 pub use chancery::{Chancery, Output, Serve, chancery_bin, run};
 pub use client::{Client, Connection, Reply, Request, Stream, assert_outcomes};
 pub use envoy::{Envoy, EnvoyBuilder, envoy_bin, validate};
-pub use ingress::ingress;
+pub use ingress::{ingress, ingress_class};
 pub use load::{Load, Report};
 pub use pki::{Ca, Certificate, crypto};
 pub use process::Process;

@@ -158,6 +158,7 @@ fn api_version(kind: &str) -> &'static str {
     match kind {
         "Service" | "Secret" | "ConfigMap" | "Namespace" | "ServiceAccount" | "Event" => "v1",
         "Deployment" => "apps/v1",
+        "Ingress" | "IngressClass" => "networking.k8s.io/v1",
         "Lease" => "coordination.k8s.io/v1",
         "EndpointSlice" => "discovery.k8s.io/v1",
         "Backend" | "AuthPolicy" | "TrafficPolicy" | "ExtensionPolicy" | "BackendPolicy" | "ListenerPolicy"

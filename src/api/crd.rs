@@ -135,15 +135,15 @@ pub fn exactly_one(fields: &[&str]) -> CelRule {
 
 pub fn auth_targets() -> CelRule {
     rule(
-        "self.all(t, t.group == 'gateway.networking.k8s.io' && t.kind in ['Gateway', 'ListenerSet', 'HTTPRoute', 'GRPCRoute', 'TLSRoute', 'TCPRoute', 'UDPRoute'])",
-        "each target must be a Gateway, a ListenerSet or a route of the group gateway.networking.k8s.io",
+        "self.all(t, t.group == 'gateway.networking.k8s.io' && t.kind in ['Gateway', 'ListenerSet', 'HTTPRoute', 'GRPCRoute', 'TLSRoute', 'TCPRoute', 'UDPRoute'] || t.group == 'networking.k8s.io' && t.kind == 'Ingress')",
+        "each target must be a Gateway, a ListenerSet or a route of the group gateway.networking.k8s.io, or an Ingress of networking.k8s.io",
     )
 }
 
 pub fn route_targets() -> CelRule {
     rule(
-        "self.all(t, t.group == 'gateway.networking.k8s.io' && t.kind in ['Gateway', 'ListenerSet', 'HTTPRoute', 'GRPCRoute'])",
-        "each target must be a Gateway, ListenerSet, HTTPRoute or GRPCRoute of the group gateway.networking.k8s.io",
+        "self.all(t, t.group == 'gateway.networking.k8s.io' && t.kind in ['Gateway', 'ListenerSet', 'HTTPRoute', 'GRPCRoute'] || t.group == 'networking.k8s.io' && t.kind == 'Ingress')",
+        "each target must be a Gateway, ListenerSet, HTTPRoute or GRPCRoute of the group gateway.networking.k8s.io, or an Ingress of networking.k8s.io",
     )
 }
 

@@ -5,7 +5,7 @@ use serde::Deserialize;
 
 use super::reference::{BackendRef, ObjectRef};
 
-#[derive(PartialEq, Deserialize)]
+#[derive(Clone, PartialEq, Deserialize)]
 #[serde(tag = "type", rename_all_fields = "camelCase")]
 pub enum Filter {
     RequestHeaderModifier {
@@ -103,7 +103,7 @@ pub enum PathModifier {
     },
 }
 
-#[derive(PartialEq, Deserialize)]
+#[derive(Clone, PartialEq, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Mirror {
     pub backend_ref: BackendRef,
@@ -111,7 +111,7 @@ pub struct Mirror {
     pub fraction: Option<Fraction>,
 }
 
-#[derive(PartialEq, Deserialize)]
+#[derive(Clone, PartialEq, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ExternalAuth {
     /// `HTTP` or `GRPC`.
@@ -125,7 +125,7 @@ pub struct ExternalAuth {
     pub forward_body: ForwardBody,
 }
 
-#[derive(Default, PartialEq, Deserialize)]
+#[derive(Clone, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct AuthCall {
     pub path: String,
@@ -133,13 +133,13 @@ pub struct AuthCall {
     pub allowed_response_headers: Vec<String>,
 }
 
-#[derive(Default, PartialEq, Deserialize)]
+#[derive(Clone, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ForwardBody {
     pub max_size: u32,
 }
 
-#[derive(PartialEq, Deserialize)]
+#[derive(Clone, PartialEq, Deserialize)]
 pub struct Fraction {
     pub numerator: u32,
     pub denominator: Option<u32>,

@@ -73,6 +73,8 @@ kinds! {
     Secret            "Secret"            "secrets"            "", ["v1"], false;
     ConfigMap         "ConfigMap"         "configmaps"         "", ["v1"], false;
     EndpointSlice     "EndpointSlice"     "endpointslices"     "discovery.k8s.io", ["v1"], false;
+    IngressClass      "IngressClass"      "ingressclasses"     "networking.k8s.io", ["v1"], false;
+    Ingress           "Ingress"           "ingresses"          "networking.k8s.io", ["v1"], true;
     Backend           "Backend"           "backends"           CHANCERY_GROUP, ["v1alpha1"], true;
     AuthPolicy        "AuthPolicy"        "authpolicies"       CHANCERY_GROUP, ["v1alpha1"], true;
     TrafficPolicy     "TrafficPolicy"     "trafficpolicies"    CHANCERY_GROUP, ["v1alpha1"], true;
@@ -94,15 +96,23 @@ impl Kind {
     }
 
     pub fn is_route(self) -> bool {
-        matches!(self, Self::GrpcRoute | Self::HttpRoute | Self::TlsRoute | Self::TcpRoute | Self::UdpRoute)
+        use Kind::*;
+        matches!(self, GrpcRoute | HttpRoute | TlsRoute | TcpRoute | UdpRoute | Ingress)
     }
 
     pub fn namespaced(self) -> bool {
-        !matches!(self, Self::GatewayClass | Self::Namespace)
+        !matches!(self, Self::GatewayClass | Self::IngressClass | Self::Namespace)
     }
 
     pub fn key(self, name: &Name) -> Key {
         Key { kind: self, name: name.clone() }
+    }
+}
+
+impl Key {
+    /// Whether it is made from an Ingress or its class, and not written.
+    pub fn is_made(&self) -> bool {
+        self.name.name.contains(':')
     }
 }
 

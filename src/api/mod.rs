@@ -8,6 +8,7 @@ pub mod core;
 pub mod crd;
 pub mod filter;
 pub mod gateway;
+pub mod ingress;
 mod kind;
 mod object;
 pub mod parameters;

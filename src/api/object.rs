@@ -11,6 +11,7 @@ use super::{
     backend::{Backend, BackendTlsPolicy},
     core::{Data, EndpointSlice, Namespace, Service},
     gateway::{Gateway, GatewayClass, ListenerSet},
+    ingress::{Ingress, IngressClass},
     parameters::GatewayParameters,
     reference::{ReferenceGrant, TargetRef},
     route::Route,
@@ -146,6 +147,8 @@ objects! {
     Service(Service) for Service => spec;
     Data(Data) for Secret | ConfigMap => whole;
     EndpointSlice(EndpointSlice) for EndpointSlice => whole;
+    IngressClass(IngressClass) for IngressClass => whole;
+    Ingress(Ingress) for Ingress => whole;
     Backend(Backend) for Backend => spec;
     Policy(Policy) for AuthPolicy | TrafficPolicy | ExtensionPolicy | BackendPolicy | ListenerPolicy => spec;
     GatewayParameters(GatewayParameters) for GatewayParameters => spec;

@@ -10,7 +10,7 @@ use super::{
     reference::{BackendRef, ParentRef},
 };
 
-#[derive(Default, PartialEq, Deserialize)]
+#[derive(Clone, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Route {
     pub parent_refs: Box<[ParentRef]>,
@@ -19,7 +19,7 @@ pub struct Route {
     pub use_default_gateways: Option<Box<str>>,
 }
 
-#[derive(Default, PartialEq, Deserialize)]
+#[derive(Clone, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Rule {
     pub name: Option<Box<str>>,
@@ -31,7 +31,7 @@ pub struct Rule {
     pub session_persistence: Option<Box<SessionPersistence>>,
 }
 
-#[derive(Default, PartialEq, Deserialize)]
+#[derive(Clone, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Match {
     pub path: Option<PathMatch>,
@@ -40,20 +40,20 @@ pub struct Match {
     pub query_params: Box<[ValueMatch]>,
 }
 
-#[derive(PartialEq, Deserialize)]
+#[derive(Clone, PartialEq, Deserialize)]
 pub struct PathMatch {
     pub r#type: Option<MatchType>,
     pub value: Option<Box<str>>,
 }
 
-#[derive(PartialEq, Deserialize)]
+#[derive(Clone, PartialEq, Deserialize)]
 #[serde(untagged)]
 pub enum MethodMatch {
     Http(Box<str>),
     Grpc { r#type: Option<MatchType>, service: Option<Box<str>>, method: Option<Box<str>> },
 }
 
-#[derive(PartialEq, Deserialize)]
+#[derive(Clone, PartialEq, Deserialize)]
 pub struct ValueMatch {
     pub r#type: Option<MatchType>,
     pub name: Box<str>,
@@ -67,7 +67,7 @@ pub enum MatchType {
     RegularExpression,
 }
 
-#[derive(PartialEq, Deserialize)]
+#[derive(Clone, PartialEq, Deserialize)]
 pub struct WeightedBackendRef {
     #[serde(flatten)]
     pub backend: BackendRef,
@@ -76,14 +76,14 @@ pub struct WeightedBackendRef {
     pub filters: Box<[Filter]>,
 }
 
-#[derive(Default, PartialEq, Deserialize)]
+#[derive(Clone, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Timeouts {
     pub request: Option<Duration>,
     pub backend_request: Option<Duration>,
 }
 
-#[derive(Default, PartialEq, Deserialize)]
+#[derive(Clone, Default, PartialEq, Deserialize)]
 #[serde(default)]
 pub struct Retry {
     pub attempts: Option<u64>,
@@ -92,7 +92,7 @@ pub struct Retry {
 }
 
 /// Up to v1.6, Gateway API has `sessionName` and `cookieConfig`, and up to v1.5 `idleTimeout`.
-#[derive(Default, PartialEq, Deserialize)]
+#[derive(Clone, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct SessionPersistence {
     /// `Cookie` or `Header`.
@@ -105,7 +105,7 @@ pub struct SessionPersistence {
     pub header: SessionCarrier,
 }
 
-#[derive(Default, PartialEq, Deserialize)]
+#[derive(Clone, Default, PartialEq, Deserialize)]
 #[serde(default)]
 pub struct SessionCarrier {
     pub name: Option<String>,

@@ -48,6 +48,31 @@ pub enum Status {
     Backend {
         conditions: Vec<Condition>,
     },
+    Ingress {
+        load_balancer: LoadBalancerStatus,
+    },
+}
+
+#[derive(Debug, PartialEq, Serialize)]
+pub struct LoadBalancerStatus {
+    ingress: Vec<LoadBalancerAddress>,
+}
+
+#[derive(Debug, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum LoadBalancerAddress {
+    Ip(String),
+    Hostname(String),
+}
+
+impl LoadBalancerStatus {
+    pub fn of(addresses: &[StatusAddress]) -> Self {
+        let address = |own: &StatusAddress| match own.r#type {
+            "Hostname" => LoadBalancerAddress::Hostname(own.value.clone()),
+            _ => LoadBalancerAddress::Ip(own.value.clone()),
+        };
+        Self { ingress: addresses.iter().map(address).collect() }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -143,11 +168,17 @@ pub enum Severity {
 
 /// The reasons that decide something. All others are only told.
 pub mod reason {
+    /// Paths of an Ingress answer 500.
+    pub const CLOSED: &str = "Closed";
+    /// An Ingress is served, but not quite as it is written.
+    pub const DIFFERS: &str = "Differs";
     pub const HOSTNAME_CONFLICT: &str = "HostnameConflict";
     pub const PROTOCOL_CONFLICT: &str = "ProtocolConflict";
     pub const REF_NOT_PERMITTED: &str = "RefNotPermitted";
     pub const TARGET_NOT_FOUND: &str = "TargetNotFound";
     pub const UNAVAILABLE: &str = "IssuerUnavailable";
+    /// Paths of an Ingress are on no listener.
+    pub const UNSERVED: &str = "Unserved";
     pub const UNSUPPORTED_VALUE: &str = "UnsupportedValue";
 }
 

@@ -49,6 +49,13 @@ impl Check {
             output::print(&outages(&objects))?;
             let counts = [count(valid, "object"), count(errors, "error"), count(warnings, "warning")];
             output::print(&format!("{} read: {}, {}\n", counts[0], counts[1], counts[2]))?;
+            if let Some([exact, differing, closed]) = objects.ingresses() {
+                let all = exact + differing + closed;
+                let all = if all == 1 { "1 Ingress".into() } else { format!("{all} Ingresses") };
+                output::print(&format!(
+                    "{all}: {exact} served exactly, {differing} with differences, {closed} closed\n"
+                ))?;
+            }
         }
         Ok(if errors == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }

@@ -1,6 +1,6 @@
 //! `chancery convert`.
 
-use std::{io, path::PathBuf, process::ExitCode};
+use std::{collections::BTreeMap, io, path::PathBuf, process::ExitCode};
 
 use anyhow::{Result, ensure};
 use clap::value_parser;
@@ -11,9 +11,9 @@ use super::{
     output::{self, Data},
 };
 use crate::{
-    api::{Change, Object, Problem},
-    convert::{self, Options, UNGUARDED},
-    files::{Diagnostic, Files, Ingresses},
+    api::{Change, Key, Kind, Problem, reason},
+    convert::{self, Options},
+    files::{Diagnostic, Files},
 };
 
 /// Turn Ingresses, with ingress-nginx's annotations, into Gateways, routes and policies
@@ -36,7 +36,7 @@ pub struct Convert {
     /// The port of the HTTPS listeners
     #[arg(long, value_name = "PORT", default_value_t = 443, value_parser = value_parser!(u16).range(1..))]
     https_port: u16,
-    /// Convert even if something that guards access is left behind
+    /// Convert even if something that guards access, or a path, is left behind
     #[arg(long)]
     allow_unguarded: bool,
     /// The format to print
@@ -48,31 +48,39 @@ impl Convert {
     pub fn run(self) -> Result<ExitCode> {
         let Self { gateway_namespace: namespace, default_class, http_port, https_port, .. } = self;
         ensure!(http_port != https_port, WrongCall("--http-port and --https-port must differ".into()));
-        let input = Ingresses::load(&self.paths);
-        if !report(&input.faults)? {
+        let (changes, files) = Files::load(&self.paths);
+        if !report(&files.faults)? {
             return Ok(ExitCode::FAILURE);
         }
-        ensure!(!input.valid.is_empty(), "there is no Ingress in the input");
+        let put = |change| if let Change::Put(object) = change { Some((object.key().clone(), object)) } else { None };
+        let objects: BTreeMap<_, _> = changes.into_iter().filter_map(put).collect();
+        ensure!(objects.keys().any(|key| key.kind == Kind::Ingress), "there is no Ingress in the input");
 
-        let services = input.others.iter().filter_map(|change| match change {
-            Change::Put(Object::Service(service)) => Some((service.name(), &service.spec)),
-            _ => None,
-        });
-        let options = Options { namespace, default_class, http_port, https_port };
-        let conversion = convert::convert(&input.valid, &services.collect(), &options);
-        let weigh = |problem: Problem| match self.allow_unguarded && problem.reason == UNGUARDED {
-            true => Problem { remedy: "protect its routes before they are served".into(), ..problem.warning() },
-            false => problem,
+        let conversion = convert::convert(&objects, &Options { namespace, default_class, http_port, https_port });
+        let diagnostic = |(key, problem): (Key, Problem)| {
+            let problem = match problem.reason {
+                reason::CLOSED if self.allow_unguarded => {
+                    Problem { remedy: "see to its routes before they are served".into(), ..problem.warning() }
+                }
+                reason::CLOSED => {
+                    Problem { remedy: format!("{}, or pass --allow-unguarded", problem.remedy).into(), ..problem }
+                }
+                _ => problem,
+            };
+            Diagnostic { object: Some(key.to_string()), position: files.position(&key, &problem.pointer), problem }
         };
-        let problems = conversion.problems.into_iter().map(|(index, problem)| input.diagnostic(index, weigh(problem)));
-        if !report(&problems.collect::<Vec<_>>())? {
+        if !report(&conversion.problems.into_iter().map(diagnostic).collect::<Vec<_>>())? {
             return Ok(ExitCode::FAILURE);
         }
 
         // Annotations pass their values on, and those may be ones that Gateway API or a proxy refuses.
         let text = self.output.manifests(&conversion.objects)?;
-        let translation =
-            Translation { controller_name: String::new(), bind_address: [0; 4].into(), rate_limit_service: None };
+        let translation = Translation {
+            controller_name: String::new(),
+            bind_address: [0; 4].into(),
+            rate_limit_service: None,
+            adopt_ingress_class: Vec::new(),
+        };
         let checked = Translated::new(Files::load_text("<output>", &text), &translation);
         let passes = report(checked.objects(true).diagnostics())?;
         ensure!(passes, "the result would not pass `chancery check`; correct those values where they come from");

@@ -21,13 +21,13 @@ mod status;
 mod translate;
 mod wait;
 
-use std::{io, process::ExitCode};
+use std::{io, process::ExitCode, sync::Arc};
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use self::output::Data;
-use crate::translate::ControllerSettings;
+use crate::{api::Name, translate::ControllerSettings};
 
 /// An xDS control plane for Envoy that serves Gateway API resources from Kubernetes or YAML files
 #[derive(Parser)]
@@ -137,6 +137,18 @@ struct Translation {
     /// Where the proxies reach Envoy's ratelimit service, for a TrafficPolicy's rateLimit
     #[arg(long, env = "CHANCERY_RATE_LIMIT_SERVICE", value_name = "HOST:PORT")]
     rate_limit_service: Option<crate::bootstrap::Address>,
+    /// An IngressClass of ingress-nginx to serve on a Gateway too, without writing the status of its Ingresses
+    #[arg(long, env = "CHANCERY_ADOPT_INGRESS_CLASS", value_name = "CLASS=NAMESPACE/GATEWAY", value_delimiter = ',')]
+    #[arg(value_parser = adoption)]
+    adopt_ingress_class: Vec<(Arc<str>, Name)>,
+}
+
+fn adoption(text: &str) -> Result<(Arc<str>, Name), &'static str> {
+    let (class, gateway) =
+        text.trim().split_once('=').ok_or("expected CLASS=NAMESPACE/GATEWAY, such as nginx=default/edge")?;
+    let gateway = gateway_name(gateway)?;
+    let (namespace, name) = gateway.split_once('/').unwrap_or_default();
+    Ok((class.into(), Name::new(namespace, name)))
 }
 
 impl Translation {
@@ -148,6 +160,7 @@ impl Translation {
             reserved_ports: Vec::new(),
             tenants: None,
             rate_limit_service: self.rate_limit_service.as_ref().map(|own| (own.host.as_str().into(), own.port)),
+            adopted_classes: self.adopt_ingress_class.clone(),
             fetches: false,
         }
     }

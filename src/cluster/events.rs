@@ -2,7 +2,7 @@
 //!
 //! The leader tells of a problem once for as long as it lasts. A new leader tells of it again.
 
-use std::collections::HashMap;
+use std::{cmp::Reverse, collections::HashMap};
 
 use anyhow::Result;
 use jiff::Timestamp;
@@ -30,8 +30,8 @@ fn newsworthy(kind: Kind) -> Option<fn(&Problem) -> bool> {
     match kind {
         // What it was meant to guard may be open under another name.
         Kind::AuthPolicy => Some(Problem::is_lost_target),
-        // The kind has no status.
-        Kind::EndpointSlice => Some(|_| true),
+        // These have no conditions.
+        Kind::EndpointSlice | Kind::Ingress | Kind::IngressClass => Some(|_| true),
         _ => None,
     }
 }
@@ -59,7 +59,9 @@ impl Events {
     async fn tell(&self, cluster: &Cluster, engine: &Engine, key: Key) -> Result<()> {
         let Some(is_news) = newsworthy(key.kind) else { return Ok(()) };
         let report = engine.reports.get(&key).map(|report| report.clone()).unwrap_or_default();
-        let news: Vec<_> = report.problems.iter().filter(|it| is_news(it)).take(EVENTS_PER_OBJECT).cloned().collect();
+        let mut news: Vec<_> = report.problems.iter().filter(|it| is_news(it)).cloned().collect();
+        news.sort_by_key(|problem| Reverse(problem.severity));
+        news.truncate(EVENTS_PER_OBJECT);
         if news.is_empty() {
             self.told.lock().remove(&key);
         } else if cluster.lease.is_held() {
@@ -79,7 +81,8 @@ async fn write(cluster: &Cluster, Key { kind, name }: &Key, problem: &Problem) -
     let named = ListParams::default().fields(&format!("metadata.name={}", name.name));
     let found = Raw::api(&cluster.client, &resource, &name.namespace).list_metadata(&named).await?;
     let Some(object) = found.items.first() else { return Ok(()) };
-    let message = format!("{}; {}", problem.message, problem.remedy);
+    let field = if *kind == Kind::Ingress { format!("{}: ", problem.field()) } else { String::new() };
+    let message = format!("{field}{}; {}", problem.message, problem.remedy);
     let now = Timestamp::now().strftime("%FT%TZ").to_string();
     let event = serde_json::from_value(json!({
         "metadata": {"generateName": format!("{MANAGER}-")},
@@ -93,6 +96,7 @@ async fn write(cluster: &Cluster, Key { kind, name }: &Key, problem: &Problem) -
         "source": {"component": MANAGER},
         "firstTimestamp": now, "lastTimestamp": now, "count": 1,
     }))?;
-    Api::<Event>::namespaced(cluster.client.clone(), &name.namespace).create(&PostParams::default(), &event).await?;
+    let namespace = if kind.namespaced() { &*name.namespace } else { "default" };
+    Api::<Event>::namespaced(cluster.client.clone(), namespace).create(&PostParams::default(), &event).await?;
     Ok(())
 }

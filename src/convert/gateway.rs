@@ -1,99 +1,140 @@
 //! The Gateway of one class, and the listeners that each host's routes attach to.
-//!
-//! In ingress-nginx a request never falls back from its host to a wider one, and in Gateway API it never leaves its
-//! listener. So a host below a wider one gets listeners of its own.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde_json::{Value, json};
 
-use super::{Options, hosts::Hosts, ingress::Ingress, output::Output};
+use super::{
+    Options,
+    output::{Output, target},
+};
 use crate::{
-    api::{Key, Kind, Name},
+    api::{Key, Kind, Name, Problem, reason},
+    ingress::{Handshake, Tls},
     model::Hostname,
 };
 
 /// Gateway API's limit. ListenerSets hold the rest.
 const MAX_LISTENERS: usize = 64;
 
-pub struct Gateway {
-    /// The `parentRef` of each listener, by its hostname and whether it is for HTTPS.
-    parents: HashMap<(Hostname, bool), Value>,
-    pub https_port: u16,
+pub struct Gateway<'a> {
+    pub key: Key,
+    /// The class is served on it already, so only ListenerSets are written.
+    exists: bool,
+    namespaces: BTreeSet<&'a str>,
+    options: &'a Options,
+    /// The `parentRef` of each TLS listener, and whether it passes connections through.
+    secure: HashMap<Hostname, (Value, bool)>,
 }
 
-impl Gateway {
-    pub fn write(class: &str, ingresses: &[Ingress], hosts: &Hosts, options: &Options, output: &mut Output) -> Self {
-        let mut namespaces: Vec<&str> = ingresses.iter().map(|ingress| &*ingress.name().namespace).collect();
-        namespaces.sort();
-        namespaces.dedup();
-        let home = options.namespace.as_deref().unwrap_or(if let [only] = namespaces[..] { only } else { "default" });
-        let gateway = output.key(Kind::Gateway, &Name::new(home, class), "");
+impl<'a> Gateway<'a> {
+    pub fn new(
+        class: &str,
+        served: Option<Name>,
+        namespaces: BTreeSet<&'a str>,
+        options: &'a Options,
+        output: &mut Output,
+    ) -> Self {
+        let shared = namespaces.first().copied().filter(|_| namespaces.len() == 1);
+        let home = options.namespace.as_deref().or(shared).unwrap_or("default");
+        let key = match &served {
+            Some(name) => Kind::Gateway.key(name),
+            None => output.key(Kind::Gateway, &Name::new(home, class), ""),
+        };
+        Self { key, exists: served.is_some(), namespaces, options, secure: HashMap::new() }
+    }
 
-        let mut parents = HashMap::new();
-        for (number, chunk) in listeners(hosts).chunks(MAX_LISTENERS).enumerate() {
-            let owner =
-                if number == 0 { gateway.clone() } else { output.key(Kind::ListenerSet, &gateway.name, "more") };
-            let mut written = Vec::new();
-            for (hostname, certificate) in chunk {
-                let mut listener = listener(&owner, hostname, *certificate, options, output);
-                if namespaces != [home] {
-                    let among = json!({"key": "kubernetes.io/metadata.name", "operator": "In", "values": namespaces});
-                    let selected = json!({"from": "Selector", "selector": {"matchExpressions": [among]}});
-                    listener["allowedRoutes"] = json!({"namespaces": selected});
-                }
-                let mut parent = json!({"namespace": home, "name": owner.name.name, "sectionName": listener["name"]});
-                if number > 0 {
-                    parent["kind"] = owner.kind.name().into();
-                }
-                parents.insert((hostname.clone(), certificate.is_some()), parent);
-                written.push(listener);
+    pub fn write<'t>(&mut self, all: impl Iterator<Item = &'t Tls>, output: &mut Output) {
+        let all: BTreeMap<&Hostname, &Tls> = all.map(|tls| (&tls.name, tls)).collect();
+        let all: Vec<&Tls> = all.into_values().filter(|tls| !(self.exists && tls.name.is_any())).collect();
+        let (own, more) = all.split_at(if self.exists { 0 } else { all.len().min(MAX_LISTENERS - 1) });
+        if !self.exists {
+            let mut listeners = vec![self.listener("HTTP", self.options.http_port, &Hostname::new(None))];
+            listeners.extend(own.iter().filter_map(|tls| self.secure(tls, &self.key.clone(), output)));
+            let mut spec = json!({"gatewayClassName": "chancery", "listeners": listeners});
+            if !more.is_empty() {
+                spec["allowedListeners"] = json!({"namespaces": {"from": "Same"}});
             }
-            let spec = match number {
-                0 => json!({"gatewayClassName": "chancery", "listeners": written}),
-                _ => {
-                    output.spec(&gateway)["allowedListeners"] = json!({"namespaces": {"from": "Same"}});
-                    json!({"parentRef": {"name": gateway.name.name}, "listeners": written})
-                }
-            };
-            *output.spec(&owner) = spec;
+            output.set(&self.key, spec);
         }
-        Self { parents, https_port: options.https_port }
+        // Hosts of a class that is served move one at a time, and so each has a set that is named after it.
+        for chunk in more.chunks(if self.exists { 1 } else { MAX_LISTENERS }) {
+            let suffix = if self.exists { chunk[0].name.as_str().replace('*', "any") } else { "more".into() };
+            let set = output.key(Kind::ListenerSet, &self.key.name, &suffix);
+            let listeners: Vec<_> = chunk.iter().filter_map(|tls| self.secure(tls, &set, output)).collect();
+            output.set(&set, json!({"parentRef": {"name": self.key.name.name}, "listeners": listeners}));
+        }
     }
 
-    pub fn http(&self, host: &Hostname) -> &Value {
-        self.parents.get(&(host.clone(), false)).unwrap_or_else(|| &self.parents[&(Hostname::new(None), false)])
+    pub fn http(&self) -> Value {
+        let (field, value) =
+            if self.exists { ("port", json!(self.options.http_port)) } else { ("sectionName", json!("http")) };
+        json!({"namespace": self.key.name.namespace, "name": self.key.name.name, field: value})
     }
 
-    pub fn https(&self, host: &Hostname) -> Option<&Value> {
-        self.parents.get(&(host.clone(), true))
+    /// The listener that gets a host's TLS connections, if it passes them through or does not, as is asked.
+    pub fn tls(&self, host: &Hostname, passes_through: bool) -> Option<Value> {
+        match host.widening().find_map(|name| self.secure.get(&name)) {
+            Some((parent, own)) => (*own == passes_through).then(|| parent.clone()),
+            None if self.exists && !passes_through => Some(
+                json!({"namespace": self.key.name.namespace, "name": self.key.name.name, "port": self.options.https_port}),
+            ),
+            None => None,
+        }
+    }
+
+    fn secure(&mut self, tls: &Tls, owner: &Key, output: &mut Output) -> Option<Value> {
+        let passes_through = matches!(tls.handshake, Some((_, Handshake::Passthrough)));
+        let mut listener =
+            self.listener(if passes_through { "TLS" } else { "HTTPS" }, self.options.https_port, &tls.name);
+        let certificate = tls.certificates.iter().find(|own| own.is_meant).or(tls.certificates.first());
+        listener["tls"] = match (certificate, &tls.handshake) {
+            _ if passes_through => json!({"mode": "Passthrough"}),
+            (Some(own), _) => json!({"certificateRefs": [secret(&own.secret)]}),
+            (None, handshake) => {
+                let message = format!("{} has no certificate, and a listener has no default one", tls.name);
+                let problem = Problem::new(reason::CLOSED, "/spec/tls", message, "give the host a secretName");
+                output
+                    .problems
+                    .extend(handshake.iter().map(|(ingress, _)| (Kind::Ingress.key(ingress), problem.clone())));
+                return None;
+            }
+        };
+        let name = listener["name"].as_str().unwrap_or_default();
+        if let Some((_, Handshake::Clients(clients))) = &tls.handshake {
+            let policy = output.key(Kind::ListenerPolicy, &owner.name, name);
+            let validation =
+                json!({"caCertificateRefs": [secret(&clients.authorities)], "optional": clients.is_optional});
+            output.set(&policy, json!({"targetRefs": [target(owner, Some(name))], "clientCertificates": validation}));
+        }
+        let mut parent = json!({"namespace": owner.name.namespace, "name": owner.name.name, "sectionName": name});
+        if owner.kind == Kind::ListenerSet {
+            parent["kind"] = owner.kind.name().into();
+        }
+        self.secure.insert(tls.name.clone(), (parent, passes_through));
+        Some(listener)
+    }
+
+    fn listener(&self, protocol: &str, port: u16, hostname: &Hostname) -> Value {
+        let mut listener = json!({"name": protocol.to_lowercase(), "protocol": protocol, "port": port});
+        if !hostname.is_any() {
+            // No plain host leaves a dot at this place, so a wildcard's name is its own.
+            let suffix = hostname.as_str().strip_prefix('*').map_or_else(|| format!("-{hostname}"), str::to_owned);
+            listener["name"] = (protocol.to_lowercase() + &suffix).into();
+            listener["hostname"] = hostname.as_str().into();
+        }
+        // As the class does. To list the namespaces on each listener would grow with the square of their number.
+        if self.namespaces.len() > MAX_LISTENERS {
+            listener["allowedRoutes"] = json!({"namespaces": {"from": "All"}});
+        } else if !self.namespaces.iter().all(|own| *own == &*self.key.name.namespace) {
+            let among = json!({"key": "kubernetes.io/metadata.name", "operator": "In", "values": self.namespaces});
+            listener["allowedRoutes"] =
+                json!({"namespaces": {"from": "Selector", "selector": {"matchExpressions": [among]}}});
+        }
+        listener
     }
 }
 
-/// Each listener's hostname, and its certificate if it is for HTTPS.
-fn listeners<'a>(hosts: &Hosts<'a>) -> Vec<(Hostname, Option<&'a Name>)> {
-    let mut listeners = vec![(Hostname::new(None), None)];
-    for name in hosts.keys() {
-        if name.widening().skip(1).any(|wider| hosts.contains_key(&wider)) {
-            listeners.push((name.clone(), None));
-        }
-        let certificate = name.widening().find_map(|wider| hosts.get(&wider)?.certificate);
-        listeners.extend(certificate.map(|certificate| (name.clone(), Some(certificate))));
-    }
-    listeners
-}
-
-fn listener(owner: &Key, hostname: &Hostname, secret: Option<&Name>, options: &Options, output: &mut Output) -> Value {
-    let (protocol, port) = if secret.is_some() { ("HTTPS", options.https_port) } else { ("HTTP", options.http_port) };
-    let mut listener = json!({"name": protocol.to_lowercase(), "protocol": protocol, "port": port});
-    if !hostname.is_any() {
-        // No plain host leaves a dot at this place, so a wildcard's name is its own.
-        let suffix = hostname.as_str().strip_prefix('*').map_or_else(|| format!("-{hostname}"), str::to_owned);
-        listener["name"] = (protocol.to_lowercase() + &suffix).into();
-        listener["hostname"] = hostname.as_str().into();
-    }
-    if let Some(secret) = secret {
-        listener["tls"] = json!({"certificateRefs": [output.reference(owner, &Kind::Secret.key(secret))]});
-    }
-    listener
+fn secret(name: &Name) -> Value {
+    json!({"kind": "Secret", "namespace": name.namespace, "name": name.name})
 }

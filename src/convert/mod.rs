@@ -1,28 +1,27 @@
-//! Ingresses as Gateway API objects and policies, read the way ingress-nginx reads them.
-//!
-//! Nothing is dropped in silence: what has no equivalent becomes a problem of its Ingress, and an error if requests
-//! that were refused would now get through.
+//! The lowering of Ingresses as manifests: the same rules and fields that are served, on listeners of their own.
 
-mod annotations;
-mod canary;
 mod gateway;
-mod hosts;
-mod ingress;
+mod grpc;
 mod output;
-mod path;
-mod policies;
 mod routes;
 
-use std::collections::{BTreeMap, HashMap};
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    sync::Arc,
+};
 
-use k8s_openapi::api::networking::v1;
 use serde_json::Value;
 
-use self::{gateway::Gateway, ingress::Ingress, output::Output};
-use crate::api::{Name, Problem, core::Service};
-
-/// The reason of a problem whose conversion would let more requests through.
-pub const UNGUARDED: &str = "Unguarded";
+use self::{gateway::Gateway, output::Output};
+use crate::{
+    api::{
+        Key, Kind, Manifest, Name, Object, Problem, Spec,
+        core::{Data, Service},
+        ingress::{Ingress, IngressClass},
+    },
+    ingress::{self, CONTROLLER, Class, Member, Surroundings, pointer},
+    model::Hostname,
+};
 
 pub struct Options {
     /// Of the Gateways. Without it, each is in the one namespace of its Ingresses, or else in `default`.
@@ -34,46 +33,94 @@ pub struct Options {
 
 pub struct Conversion {
     pub objects: Vec<Value>,
-    /// Each with the position of its Ingress in the input.
-    pub problems: Vec<(usize, Problem)>,
+    pub problems: Vec<(Key, Problem)>,
 }
 
-type Services<'a> = HashMap<&'a Name, &'a Service>;
+/// The objects of the input, and the hosts that the Ingresses of one class have rules for.
+struct Input<'a> {
+    objects: &'a BTreeMap<Key, Object>,
+    claimed: BTreeSet<Hostname>,
+}
 
-/// `services` gives named ports their numbers. Each class gets a Gateway of its own, since one may be internal.
-pub fn convert(written: &[v1::Ingress], services: &Services, options: &Options) -> Conversion {
-    let (mut classes, mut problems) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
-    for (index, written) in written.iter().cloned().enumerate() {
-        let (ingress, own) = Ingress::read(index, written, services);
-        problems.extend(own.into_iter().map(|problem| (index, problem)));
-        classes
-            .entry(ingress.class.clone().unwrap_or_else(|| options.default_class.clone()))
-            .or_default()
-            .push(ingress);
+/// Each class gets a Gateway of its own, since one may be internal.
+pub fn convert(objects: &BTreeMap<Key, Object>, options: &Options) -> Conversion {
+    let classes = || objects.values().filter_map(IngressClass::of);
+    let default = classes().filter(|class| class.spec.is_default()).max_by_key(|class| class.age());
+    let default = default.map_or(&*options.default_class, |class| &class.name().name);
+    let mut by_class = BTreeMap::<&str, Vec<_>>::new();
+    for ingress in objects.values().filter_map(Ingress::of) {
+        by_class.entry(ingress.spec.class().unwrap_or(default)).or_default().push(ingress);
     }
     let mut output = Output::default();
-    for (class, mut ingresses) in classes {
-        ingresses.sort_by(|one, other| one.age.cmp(&other.age));
-        let hosts = hosts::hosts(&ingresses, &mut problems);
-        let gateway = Gateway::write(&class, &ingresses, &hosts, options, &mut output);
-        for ingress in &ingresses {
-            routes::write(ingress, &hosts, &gateway, &mut output);
-        }
+    for (name, mut ingresses) in by_class {
+        ingresses.sort_by_key(|ingress| ingress.age());
+        convert_class(name, &ingresses, objects, options, &mut output);
     }
-    problems.sort_by_key(|(index, _)| *index);
-    problems.dedup();
-    Conversion { objects: output.finish(), problems }
+    output.finish()
 }
 
-fn left_behind(pointer: &str, why: &str, remedy: &str) -> Problem {
-    Problem::new("LeftBehind", pointer, format!("left behind: {why}"), remedy).warning()
+/// A class that is not Chancery's, or is not in the input, is taken for ingress-nginx's.
+fn convert_class(
+    name: &str,
+    ingresses: &[&Arc<Manifest<Ingress>>],
+    objects: &BTreeMap<Key, Object>,
+    options: &Options,
+    output: &mut Output,
+) {
+    let mut by_host = BTreeMap::<Hostname, Vec<_>>::new();
+    for ingress in ingresses {
+        ingress::hosts(&ingress.spec).into_iter().for_each(|host| by_host.entry(host).or_default().push(*ingress));
+        output.problems.extend(for_other_tools(&ingress.spec).map(|problem| (ingress.key.clone(), problem)));
+    }
+    let is_claimed = |(host, all): &(&Hostname, &Vec<&Arc<Manifest<Ingress>>>)| {
+        all.iter().any(|own| ingress::claims(&own.spec, host))
+    };
+    let input = Input { objects, claimed: by_host.iter().filter(is_claimed).map(|(host, _)| host.clone()).collect() };
+
+    let (key, absent) = (Kind::IngressClass.key(&Name::new("", name)), IngressClass::default());
+    let written = objects.get(&key).and_then(IngressClass::of).map_or(&absent, |class| &class.spec);
+    let served = written.spec.parameters.as_ref().filter(|_| *written.spec.controller == *CONTROLLER);
+    let served = served.map(|own| Name::new(own.namespace.as_deref().unwrap_or("default"), &*own.name));
+    let namespaces: BTreeSet<&str> = ingresses.iter().map(|ingress| &*ingress.name().namespace).collect();
+    let mut gateway = Gateway::new(name, served, namespaces, options, output);
+    let class = Arc::new(Class::new(name, written, (gateway.key.name.clone(), options.https_port), false, &input));
+    output.problems.extend(class.problems.iter().map(|problem| (key.clone(), problem.clone())));
+
+    let lower = |(host, all): (&Hostname, &Vec<&Arc<Manifest<Ingress>>>)| {
+        let members: Vec<Member> = all.iter().map(|ingress| ((*ingress).clone(), class.clone())).collect();
+        ingress::lower(host, &members, &input)
+    };
+    let hosts: Vec<_> = by_host.iter().map(lower).collect();
+    gateway.write(hosts.iter().flat_map(|host| &host.tls), output);
+    let mut shares = HashMap::<&Key, Vec<_>>::new();
+    for (host, members) in hosts.iter().zip(by_host.values()) {
+        let parties = || members.iter().map(|ingress| &ingress.key).zip(&host.shares);
+        output.problems.extend(grpc::leak(parties()));
+        parties().for_each(|(key, share)| shares.entry(key).or_default().push(share));
+    }
+    class.made.iter().for_each(|made| output.add(made));
+    let mut keys: Vec<_> = shares.keys().copied().collect();
+    keys.sort();
+    keys.into_iter().for_each(|key| routes::write(key, &shares[key], &class, &gateway, output));
 }
 
-fn differs(pointer: &str, how: &str, remedy: &str) -> Problem {
-    Problem::new("Differs", pointer, how, remedy).warning()
+/// What cert-manager and the like read from an Ingress, they will not find on a route.
+fn for_other_tools(ingress: &Ingress) -> impl Iterator<Item = Problem> {
+    let is_for_others = |key: &&str| !key.starts_with(ingress::NGINX) && *key != Ingress::CLASS_ANNOTATION;
+    let problem = |key| Problem::new("LeftBehind", &pointer(key), "left behind: it is for another tool", "").warning();
+    ingress.annotations().map(|(key, _)| key).filter(is_for_others).map(problem)
 }
 
-fn unguarded(pointer: &str, message: &str) -> Problem {
-    let remedy = "change it, or pass --allow-unguarded and protect the routes yourself before they are served";
-    Problem::new(UNGUARDED, pointer, message, remedy)
+impl Surroundings for Input<'_> {
+    fn service(&self, name: &Name) -> Option<Arc<Manifest<Service>>> {
+        Spec::of(self.objects.get(&Kind::Service.key(name))?).cloned()
+    }
+
+    fn data(&self, key: &Key) -> Option<Arc<Manifest<Data>>> {
+        Spec::of(self.objects.get(key)?).cloned()
+    }
+
+    fn is_claimed(&self, host: &Hostname) -> bool {
+        self.claimed.contains(host)
+    }
 }

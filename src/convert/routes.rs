@@ -1,181 +1,197 @@
-//! The routes of one Ingress, one for each of its hosts, and the policies on them.
+//! The routes of one Ingress, and the policies on them.
 
-use serde_json::{Value, json};
+use std::collections::{BTreeMap, HashMap};
+
+use serde_json::{Map, Value, json};
 
 use super::{
     gateway::Gateway,
-    hosts::{Hosts, Served},
-    ingress::{Backend, Ingress},
-    output::Output,
+    grpc,
+    output::{Output, target},
 };
 use crate::{
-    api::{CHANCERY_GROUP, GATEWAY_GROUP, Key, Kind},
+    api::{CHANCERY_GROUP, Key, Kind, Problem, reason},
+    ingress::{Class, Made, Schemes, Share, Terms},
     model::Hostname,
 };
 
 /// The most rules that a route may have, and the most targets of a policy.
 const MAX_ITEMS: usize = 16;
 
-pub fn write(ingress: &Ingress, hosts: &Hosts, gateway: &Gateway, output: &mut Output) {
-    let own =
-        |name| hosts.get(name).into_iter().flat_map(|host| &host.served).filter(|it| it.ingress.index == ingress.index);
-    if ingress.hosts.iter().all(|(name, _)| own(name).next().is_none()) {
-        return;
-    }
-    let guard = auth_policy(ingress, output);
-    let mut writer = Writer { ingress, gateway, guard, output, routes: Vec::new() };
-    for (name, _) in &ingress.hosts {
-        // ingress-nginx redirects no request whose host it does not know, unless it is forced to.
-        let wanted = if name.is_any() { ingress.settings.force_ssl_redirect } else { ingress.settings.ssl_redirect };
-        let redirects = wanted && hosts[name].certificate.is_some();
-        for paths in batches(own(name)) {
-            writer.forward(name, &paths, redirects);
-            if redirects {
-                writer.redirect(name, &paths);
-            }
-        }
-    }
-    writer.traffic_policies();
+type Rule = (Value, Terms);
+
+struct Writer<'a> {
+    ingress: &'a Key,
+    gateway: &'a Gateway<'a>,
+    made: HashMap<&'a Key, &'a Made>,
+    output: &'a mut Output,
+    /// By their specs, as text.
+    guards: BTreeMap<String, Key>,
+    traffic: BTreeMap<String, (Value, Vec<Value>)>,
+    has_several_hosts: bool,
 }
 
-/// Groups paths so that each group's rules fit one route. Only within a route does the order of a canary's count.
-fn batches<'a>(paths: impl Iterator<Item = &'a Served<'a>>) -> Vec<Vec<&'a Served<'a>>> {
-    let rules = |path: &Served| 1 + path.canary.map_or(0, |(canary, _)| canary.switches.len());
-    let mut batches: Vec<Vec<&Served>> = Vec::new();
-    for path in paths {
+pub fn write(ingress: &Key, shares: &[&Share], class: &Class, gateway: &Gateway, output: &mut Output) {
+    for share in shares {
+        let of_rules = share.rules.iter().filter_map(|(_, terms)| terms.closed.as_deref());
+        let is_own = |problem: &&Problem| &*problem.pointer != "/spec/ingressClassName";
+        let problems = share.problems.iter().chain(&share.unresolved).chain(of_rules.filter(is_own));
+        output.problems.extend(problems.map(|problem| (ingress.clone(), problem.clone())));
+        share.made.iter().for_each(|made| output.add(made));
+    }
+    let all = || shares.iter().flat_map(|share| &share.rules);
+    let mut groups = BTreeMap::<_, Vec<&Rule>>::new();
+    for rule @ (_, terms) in all() {
+        groups.entry((&terms.hostnames, terms.schemes, terms.grpc.is_some())).or_default().push(rule);
+    }
+    let made = shares.iter().flat_map(|share| &share.made).chain(&class.made).map(|made| (&made.key, made)).collect();
+    let has_several_hosts =
+        all().any(|(_, terms)| all().next().is_some_and(|(_, first)| first.hostnames != terms.hostnames));
+    let mut writer =
+        Writer { ingress, gateway, made, output, guards: BTreeMap::new(), traffic: BTreeMap::new(), has_several_hosts };
+    for rules in groups.values() {
+        batches(rules).iter().for_each(|batch| writer.requests(batch));
+    }
+    all().filter(|(_, terms)| terms.passes_through).for_each(|rule| writer.connections(rule));
+    for (spec, targets) in writer.traffic.values() {
+        for targets in targets.chunks(MAX_ITEMS) {
+            let (policy, mut spec) = (output.key(Kind::TrafficPolicy, &ingress.name, ""), spec.clone());
+            spec["targetRefs"] = targets.into();
+            output.set(&policy, spec);
+        }
+    }
+}
+
+/// Each fits one route. The rules of one path stay together, since only within a route does their order count.
+fn batches<'a>(rules: &[&'a Rule]) -> Vec<Vec<&'a Rule>> {
+    let mut batches: Vec<Vec<&Rule>> = Vec::new();
+    for path in rules.chunk_by(|(_, one), (_, other)| one.pointer == other.pointer) {
         match batches.last_mut() {
-            Some(last) if last.iter().map(|own| rules(own)).sum::<usize>() + rules(path) <= MAX_ITEMS => {
-                last.push(path)
-            }
-            _ => batches.push(vec![path]),
+            Some(last) if last.len() + path.len() <= MAX_ITEMS => last.extend(path),
+            _ => batches.push(path.into()),
         }
     }
     batches
 }
 
-/// Rules name it in a filter, so that none is open while the policy has yet to be applied.
-fn auth_policy(ingress: &Ingress, output: &mut Output) -> Option<Key> {
-    let auth = Some(&ingress.settings.auth).filter(|auth| auth.guards())?;
-    let policy = output.key(Kind::AuthPolicy, ingress.name(), "");
-    if let Some((service, forward)) = &auth.external {
-        let external = json!({"backendRef": backend_ref(&policy, service, output), "forward": forward});
-        output.spec(&policy)["external"] = external;
-    }
-    if let Some(authorization) = &auth.authorization {
-        output.spec(&policy)["authorization"] = authorization.clone();
-    }
-    Some(policy)
-}
-
-fn backend_ref(from: &Key, backend: &Backend, output: &mut Output) -> Value {
-    let mut reference = output.reference(from, &Kind::Service.key(&backend.service));
-    reference["port"] = backend.port.into();
-    reference
-}
-
-struct Writer<'a> {
-    ingress: &'a Ingress,
-    gateway: &'a Gateway,
-    guard: Option<Key>,
-    output: &'a mut Output,
-    /// Those that forward.
-    routes: Vec<Key>,
-}
-
 impl Writer<'_> {
-    fn forward(&mut self, host: &Hostname, paths: &[&Served], redirects: bool) {
-        let parents = (!redirects).then(|| self.gateway.http(host)).into_iter().chain(self.gateway.https(host));
-        let route = self.route(host, "", parents.cloned().collect());
-        let rules: Value = paths.iter().flat_map(|path| self.rules(&route, path)).collect();
-        self.output.spec(&route)["rules"] = rules;
-        self.routes.push(route);
-    }
-
-    /// gRPC clients follow no redirect, so their plaintext calls are refused.
-    fn redirect(&mut self, host: &Hostname, paths: &[&Served]) {
-        let route = self.route(host, "plaintext", vec![self.gateway.http(host).clone()]);
-        let mut rule = json!({"matches": paths.iter().map(|path| self.matcher(path)).collect::<Value>()});
-        if !self.ingress.settings.grpc {
-            let mut redirect = json!({"scheme": "https", "statusCode": 308});
-            if self.gateway.https_port != 443 {
-                redirect["port"] = self.gateway.https_port.into();
-            }
-            rule["filters"] = json!([{"type": "RequestRedirect", "requestRedirect": redirect}]);
-        } else {
-            let target = json!({"group": GATEWAY_GROUP, "kind": route.kind.name(), "name": route.name.name});
-            let policy = self.output.key(Kind::TrafficPolicy, &route.name, "");
-            let refusal = json!({"status": 503, "body": "This service is served only over TLS"});
-            *self.output.spec(&policy) = json!({"targetRefs": [target], "directResponse": refusal});
+    fn requests(&mut self, rules: &[&Rule]) {
+        let Terms { hostnames, schemes, grpc, .. } = &rules[0].1;
+        let mut parents = Vec::from_iter((*schemes != Schemes::Https).then(|| self.gateway.http()));
+        for parent in
+            hostnames.iter().filter(|_| *schemes != Schemes::Http).filter_map(|own| self.gateway.tls(own, false))
+        {
+            parents.extend((!parents.contains(&parent)).then_some(parent));
         }
-        self.output.spec(&route)["rules"] = json!([rule]);
-    }
-
-    fn route(&mut self, host: &Hostname, purpose: &str, parents: Vec<Value>) -> Key {
-        let kind = if self.ingress.settings.grpc { Kind::GrpcRoute } else { Kind::HttpRoute };
-        let place = if self.ingress.hosts.len() > 1 { host.as_str().replace('*', "any") } else { String::new() };
-        let route = self.output.key(kind, self.ingress.name(), &format!("{place}-{purpose}"));
-        let spec = self.output.spec(&route);
-        spec["parentRefs"] = parents.into();
-        if !host.is_any() {
-            spec["hostnames"] = json!([host.as_str()]);
-        }
-        route
-    }
-
-    fn matcher(&self, path: &Served) -> Value {
-        path.pattern.grpc_match().filter(|_| self.ingress.settings.grpc).unwrap_or_else(|| path.pattern.http_match())
-    }
-
-    fn rules(&mut self, route: &Key, path: &Served) -> Vec<Value> {
-        let (matcher, filters) = (self.matcher(path), self.filters(path));
-        let rule = |header: Option<&Value>, backends: Value| {
-            let mut rule = json!({"matches": [matcher], "backendRefs": backends});
-            if let Some(header) = header {
-                rule["matches"][0]["headers"] = json!([header]);
+        if parents.is_empty() {
+            if !rules.iter().any(|(_, terms)| terms.passes_through) {
+                let message = "it is served only over HTTPS, and no listener has a certificate for its host";
+                self.fail(&rules[0].1, message, "give the host a secretName in spec.tls");
             }
-            if !filters.is_empty() {
-                rule["filters"] = json!(filters);
-            }
-            rule
-        };
-        let mut main = self.backend(route, &path.path.backend);
-        let Some((canary, backend)) = path.canary else { return vec![rule(None, json!([main]))] };
-        let mut other = self.backend(route, backend);
-        let switch =
-            |(header, to_canary): &(_, bool)| rule(Some(header), json!([if *to_canary { &other } else { &main }]));
-        let mut rules: Vec<_> = canary.switches.iter().map(switch).collect();
-        (main["weight"], other["weight"]) = ((canary.total - canary.weight).into(), canary.weight.into());
-        rules.push(rule(None, json!([main, other])));
-        rules
-    }
-
-    fn backend(&mut self, route: &Key, backend: &Backend) -> Value {
-        if let Some(timeout) = self.ingress.settings.connect_timeout {
-            self.output.connect_timeout(&backend.service, timeout);
+            return;
         }
-        backend_ref(route, backend, self.output)
+        let kind = if grpc.is_some() { Kind::GrpcRoute } else { Kind::HttpRoute };
+        let only_redirects = *schemes == Schemes::Http && rules.iter().all(|(rule, _)| is_to_https(rule));
+        let route = self.route(kind, hostnames, if only_redirects { "plaintext" } else { "" });
+        let lowered: Vec<_> = rules.iter().filter_map(|rule| self.rule(rule)).collect();
+        let is_uniform = lowered.iter().all(|(_, traffic)| *traffic == lowered[0].1);
+        let mut written = Vec::new();
+        for (index, (mut rule, traffic)) in lowered.into_iter().enumerate() {
+            if !traffic.is_empty() && (index == 0 || !is_uniform) {
+                let section = (!is_uniform).then(|| format!("path-{index}"));
+                section.iter().for_each(|name| rule["name"] = name.as_str().into());
+                let spec = Value::from(traffic);
+                self.traffic
+                    .entry(spec.to_string())
+                    .or_insert((spec, Vec::new()))
+                    .1
+                    .push(target(&route, section.as_deref()));
+            }
+            written.push(rule);
+        }
+        match written.is_empty() {
+            true => self.output.forget(&route),
+            false => self.output.set(&route, spec(parents, hostnames, written)),
+        }
     }
 
-    fn filters(&self, path: &Served) -> Vec<Value> {
-        let guard = self.guard.as_ref().map(|policy| {
+    fn connections(&mut self, (rule, terms): &Rule) {
+        let parents = terms.hostnames.iter().filter_map(|host| self.gateway.tls(host, true)).collect();
+        let (route, mut backend) = (self.route(Kind::TlsRoute, &terms.hostnames, ""), rule["backendRefs"][0].clone());
+        backend.as_object_mut().map(|backend| backend.remove("weight"));
+        self.output.set(&route, spec(parents, &terms.hostnames, vec![json!({"backendRefs": [backend]})]));
+        let mut guard = self.fields(terms, Kind::AuthPolicy);
+        if !guard.is_empty() {
+            guard.insert("targetRefs".into(), json!([target(&route, None)]));
+            let policy = self.output.key(Kind::AuthPolicy, &route.name, "tls");
+            self.output.set(&policy, guard.into());
+        }
+    }
+
+    /// With the fields of its TrafficPolicy. It names its AuthPolicy, so that it is not open before that is applied.
+    fn rule(&mut self, (rule, terms): &Rule) -> Option<(Value, Map<String, Value>)> {
+        let (mut rule, guard, mut traffic) =
+            (rule.clone(), self.fields(terms, Kind::AuthPolicy), self.fields(terms, Kind::TrafficPolicy));
+        if let Some(path) = &terms.grpc {
+            // gRPC clients follow no redirect.
+            if is_to_https(&rule) {
+                rule = json!({"matches": rule["matches"]});
+                traffic.insert(
+                    "directResponse".into(),
+                    json!({"status": 503, "body": "This service is served only over TLS"}),
+                );
+            }
+            rule = grpc::rule(rule, path).map_err(|why| self.fail(terms, why, "write its route yourself")).ok()?;
+        }
+        if !guard.is_empty() {
+            let (spec, output) = (Value::from(guard), &mut *self.output);
+            let policy = self.guards.entry(spec.to_string()).or_insert_with(|| {
+                let key = output.key(Kind::AuthPolicy, &self.ingress.name, "");
+                output.set(&key, spec);
+                key
+            });
             let policy = json!({"group": CHANCERY_GROUP, "kind": policy.kind.name(), "name": policy.name.name});
-            json!({"type": "ExtensionRef", "extensionRef": policy})
-        });
-        let cors = self.ingress.settings.cors.as_ref().map(|cors| json!({"type": "CORS", "cors": cors}));
-        let rewrite =
-            path.pattern.rewrite.as_ref().map(|path| json!({"type": "URLRewrite", "urlRewrite": {"path": path}}));
-        [cors, guard, rewrite].into_iter().flatten().collect()
+            let others = rule["filters"].as_array().into_iter().flatten().cloned();
+            rule["filters"] = others.chain([json!({"type": "ExtensionRef", "extensionRef": policy})]).collect();
+        }
+        Some((rule, traffic))
     }
 
-    fn traffic_policies(self) {
-        let traffic = &self.ingress.settings.traffic;
-        for routes in self.routes.chunks(MAX_ITEMS).filter(|_| !traffic.is_null()) {
-            let target =
-                |route: &Key| json!({"group": GATEWAY_GROUP, "kind": route.kind.name(), "name": route.name.name});
-            let policy = self.output.key(Kind::TrafficPolicy, self.ingress.name(), "");
-            let spec = self.output.spec(&policy);
-            *spec = traffic.clone();
-            spec["targetRefs"] = routes.iter().map(target).collect();
+    /// Those of all its policies of one kind. Lists that two of them have add up.
+    fn fields(&self, terms: &Terms, kind: Kind) -> Map<String, Value> {
+        let mut fields = Map::new();
+        let specs =
+            terms.policies.iter().filter(|key| key.kind == kind).filter_map(|key| self.made.get(key)?.spec.as_object());
+        for (name, value) in specs.flatten() {
+            match (fields.get_mut(name), value) {
+                (Some(Value::Array(all)), Value::Array(more)) => all.extend(more.iter().cloned()),
+                _ => drop(fields.insert(name.clone(), value.clone())),
+            }
         }
+        fields
     }
+
+    fn route(&mut self, kind: Kind, hostnames: &[Hostname], purpose: &str) -> Key {
+        let place = if self.has_several_hosts { hostnames[0].as_str().replace('*', "any") } else { String::new() };
+        self.output.key(kind, &self.ingress.name, &format!("{place}-{purpose}"))
+    }
+
+    fn fail(&mut self, terms: &Terms, why: &str, remedy: &str) {
+        let problem =
+            Problem::new(reason::CLOSED, &terms.pointer, format!("its requests would go elsewhere: {why}"), remedy);
+        self.output.problems.push((self.ingress.clone(), problem));
+    }
+}
+
+fn is_to_https(rule: &Value) -> bool {
+    let redirect = &rule["filters"][0]["requestRedirect"];
+    redirect["scheme"] == "https" && redirect["hostname"].is_null()
+}
+
+fn spec(parents: Vec<Value>, hostnames: &[Hostname], rules: Vec<Value>) -> Value {
+    let mut spec = json!({"parentRefs": parents, "rules": rules});
+    if !hostnames[0].is_any() {
+        spec["hostnames"] = hostnames.iter().map(Hostname::as_str).collect();
+    }
+    spec
 }

@@ -196,6 +196,7 @@ mod tests {
             reserved_ports: Vec::new(),
             tenants: None,
             fetches: false,
+            adopted_classes: Vec::new(),
             rate_limit_service: None,
         };
         let mut engine = Engine::start(settings, Idle).unwrap();

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use serde::Serialize;
 
 use crate::{
-    api::{Key, Problem, Report, ServingState, Status},
+    api::{Key, Kind, Problem, Report, ServingState, Status, reason},
     files::{Definition, Diagnostic, View},
 };
 
@@ -33,6 +33,8 @@ pub struct Summary<'a> {
     /// Why it is not `serving`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     outages: Vec<Diagnostic>,
+    #[serde(skip)]
+    is_our_ingress: bool,
 }
 
 impl<'a> Objects<'a> {
@@ -63,6 +65,17 @@ impl<'a> Objects<'a> {
         all
     }
 
+    /// How many Ingresses of our classes are served exactly, with differences, and closed in whole or in part.
+    pub fn ingresses(&self) -> Option<[usize; 3]> {
+        let mut counts = [0; 3];
+        for own in self.objects.iter().filter(|own| own.is_our_ingress) {
+            let has = |reason| own.problems.iter().any(|diagnostic| diagnostic.problem.reason == reason);
+            counts[if has(reason::CLOSED) || has(reason::UNSERVED) { 2 } else { usize::from(has(reason::DIFFERS)) }] +=
+                1;
+        }
+        (counts != [0; 3]).then_some(counts)
+    }
+
     /// Everything that is wrong, by file and line.
     pub fn diagnostics(&self) -> Vec<&Diagnostic> {
         let of_files = self.errors.iter().chain(&self.warnings).copied();
@@ -84,6 +97,7 @@ impl<'a> Summary<'a> {
             namespace: &key.name.namespace,
             name: &key.name.name,
             file: definition.map(|definition| definition.file().display().to_string()),
+            is_our_ingress: key.kind == Kind::Ingress && report.serving.is_some(),
             status: report.status.as_ref(),
             problems: report.problems.iter().map(diagnostic).collect(),
             serving: report.serving.as_ref().map(|serving| serving.state),

@@ -99,7 +99,7 @@ pub fn out_of_sight([old, new]: Sides) -> Vec<Finding> {
         kept.entry((&target.key, target.section.clone())).or_default().extend(policy.guards());
     }
     let in_files: HashSet<&Key> = [old, new].iter().flat_map(|side| side.files.objects.keys()).collect();
-    let has_routes = in_files.iter().any(|key| matches!(key.kind, Kind::HttpRoute | Kind::GrpcRoute));
+    let has_routes = in_files.iter().any(|key| matches!(key.kind, Kind::HttpRoute | Kind::GrpcRoute | Kind::Ingress));
     let mut findings = Vec::new();
     for (policy, target) in before.iter().flat_map(|policy| policy.targets.iter().map(move |own| (policy, own))) {
         let (key, is_parent) = (&target.key, matches!(target.key.kind, Kind::Gateway | Kind::ListenerSet));

@@ -70,6 +70,7 @@ pub struct Finding {
 impl Finding {
     /// A finding about a field of an object, on no Gateway or host in particular.
     fn at(class: Class, side: Side, object: &Key, pointer: &str, detail: String) -> Self {
+        let (object, pointer) = &side.translator.inspect(|db| db.written_at(object, pointer, None));
         let position = side.files.position(object, pointer);
         let (file, line) = position.map_or((None, None), |position| (Some(position.file), position.line));
         let (gateway, object) = (String::new(), object.to_string());

@@ -25,6 +25,17 @@ pub struct Edits {
     pub add: Vec<HeaderValueOption>,
 }
 
+impl Edits {
+    /// Sets these before all else, unless they are removed. A client's own copies go even where a format gives no text.
+    pub fn start_with(&mut self, headers: &[HeaderValueOption]) {
+        let name = |own: &HeaderValueOption| own.header.as_ref().map(|header| header.key.clone()).unwrap_or_default();
+        let is_kept =
+            |own: &&HeaderValueOption| !self.remove.iter().any(|other| other.eq_ignore_ascii_case(&name(own)));
+        self.add.splice(0..0, headers.iter().filter(is_kept).cloned().collect::<Vec<_>>());
+        self.remove.extend(headers.iter().flat_map(|own| header_names(&name(own))));
+    }
+}
+
 /// Has the effect of one modifier after the other.
 pub fn edits<'a>(modifiers: impl Iterator<Item = &'a HeaderModifier>) -> Edits {
     let mut edits = Edits::default();

@@ -39,5 +39,5 @@ pub use listener::{ListenerOut, listener};
 pub use quic::quic_listener;
 pub use route::{finish, refusing_lookalikes, route};
 pub use route_out::{Earlier, RouteOut, as_it_is, configured};
-pub use table::{ID_TOKEN_HEADER, misdirected, route_table, virtual_host};
+pub use table::{ERROR_PAGE_HEADER, ID_TOKEN_HEADER, misdirected, route_table, virtual_host};
 pub use tls::{plaintext, sds, secret, transport};

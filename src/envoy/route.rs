@@ -170,8 +170,12 @@ pub fn finish(route: &Route, out: &RouteOut, backend: Option<&Backend>, actions:
     let layers: Vec<_> = of_policies(false).chain(own).chain(of_policies(true).rev()).collect();
     let entries = actions.into_iter().map(|(matcher, action)| {
         let mut request = headers::request_edits(layers.iter().map(|[request, _]| *request));
+        if matches!(action, pb::route::Action::Route(_)) {
+            request.start_with(&out.facts[0]);
+        }
         request.add.extend(retry::bound_on_each_try(out));
         let mut response = headers::edits(layers.iter().map(|[_, response]| *response));
+        response.start_with(&out.facts[1]);
         response.add.extend(
             out.hsts.iter().map(|value| headers::over_https(route.listener, "strict-transport-security", value)),
         );

@@ -45,6 +45,8 @@ pub struct RouteOut {
     pub rewrite: Option<Overridable<PathModifier>>,
     /// To the request and to the response, the broadest policy's first.
     pub header_edits: Vec<Overridable<[HeaderModifier; 2]>>,
+    /// The headers that tell about the request: for the backend, and for the client.
+    pub facts: [Vec<HeaderValueOption>; 2],
     /// The value of `Strict-Transport-Security`.
     pub hsts: Option<String>,
     /// The protocols besides WebSocket that a request may upgrade to.

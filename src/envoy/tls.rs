@@ -60,7 +60,7 @@ pub fn server(tls: &ServerTls, mut context: DownstreamTlsContext, http: bool) ->
     common.tls_certificate_sds_secret_configs = tls.certificates.iter().map(|certificate| sds(certificate)).collect();
     common.alpn_protocols = if http { vec!["h2".into(), "http/1.1".into()] } else { Vec::new() };
     common.validation_context_type = tls.clients.as_ref().map(clients);
-    context.require_client_certificate = tls.clients.as_ref().and_then(|clients| flag(clients.enforced));
+    context.require_client_certificate = tls.clients.as_ref().and_then(|clients| flag(clients.required));
     // Envoy does not verify the certificate of a resumed session, and so no rule could rely on it.
     if tls.clients.is_some() {
         context.disable_stateful_session_resumption = true;
@@ -84,14 +84,16 @@ pub fn client(tls: &ClientTls, protocol: Protocol) -> TransportSocket {
         Some(address) => name(SanType::IpAddress, &address.to_string()),
         None => name(SanType::Dns, &tls.hostname),
     });
-    let validation = CertificateValidationContext {
-        trusted_ca: Some(match &tls.authorities {
-            Authorities::System => DataSource { specifier: Some(Specifier::Filename(SYSTEM_ROOTS.into())), ..rest() },
-            Authorities::Pem(pem) => inline(pem),
-        }),
+    let trusted_ca = match &tls.authorities {
+        Authorities::System => Some(DataSource { specifier: Some(Specifier::Filename(SYSTEM_ROOTS.into())), ..rest() }),
+        Authorities::Pem(pem) => Some(inline(pem)),
+        Authorities::Unverified => None,
+    };
+    let validation = trusted_ca.is_some().then(|| CertificateValidationContext {
+        trusted_ca,
         match_typed_subject_alt_names: listed.chain(own).collect(),
         ..rest()
-    };
+    });
     let common = CommonTlsContext {
         tls_params: Some(TlsParameters {
             tls_minimum_protocol_version: TlsProtocol::TlSv12.into(),
@@ -104,7 +106,7 @@ pub fn client(tls: &ClientTls, protocol: Protocol) -> TransportSocket {
             Protocol::Http2 => vec!["h2".into()],
             Protocol::Tcp | Protocol::Udp => Vec::new(),
         },
-        validation_context_type: Some(ValidationContextType::ValidationContext(validation)),
+        validation_context_type: validation.map(ValidationContextType::ValidationContext),
         ..rest()
     };
     let sni = if address.is_some() { String::new() } else { tls.hostname.clone() };

@@ -156,7 +156,9 @@ pub fn advantage(winner: &RouteRank, loser: &RouteRank) -> &'static str {
         "the winner matches more headers",
     ];
     match winner.precedence.0.iter().zip(loser.precedence.0).position(|(a, b)| *a != b) {
-        _ if winner.kind != loser.kind => "GRPCRoutes come before HTTPRoutes",
+        Some(2..) if winner.kind == Kind::Ingress => "the winner's path has the longer text",
+        Some(2..) if loser.kind == Kind::Ingress => "a route comes before an Ingress",
+        _ if winner.takes_any_content != loser.takes_any_content => "GRPCRoutes come before HTTPRoutes",
         Some(term) if winner.kind == Kind::GrpcRoute => GRPC[term],
         Some(term) => HTTP[term],
         None if winner.age.created != loser.age.created => "the winner's route is older",

@@ -44,7 +44,7 @@ pub fn explain(
     let gateways: BTreeSet<_> = listeners.iter().map(|(gateway, _)| gateway).collect();
     let walk = |gateway: &Name| {
         let answer = Explanation { gateway: gateway.to_string(), ..Explanation::default() };
-        Walk { db, files, gateway, strays, request: request.clone(), answer }.connect()
+        Walk { db, files, gateway, strays, request: request.clone(), answer, winner: None }.connect()
     };
     let mut answers: Vec<_> = gateways.into_iter().filter_map(walk).collect();
     let reach = |answer: &Explanation| (answer.rule.is_some(), answer.listener.is_some());
@@ -74,6 +74,8 @@ struct Walk<'a> {
     strays: &'a [Key],
     request: Request,
     answer: Explanation,
+    /// The route that takes it.
+    winner: Option<Key>,
 }
 
 impl Walk<'_> {
@@ -126,6 +128,9 @@ impl Walk<'_> {
             }
             (Some(307), _) => self.redirect(307, self.request.target(&self.request.path)),
             (Some(status), _) => self.respond(status, "the host or the path can be read in more than one way"),
+            (None, None) if self.request.https && self.db.is_crowded(self.gateway, Port::tcp(self.request.port)) => {
+                self.respond(421, "the host is not one of the server name's listener");
+            }
             (None, None) => self.respond(404, "no listener on this port has this host"),
             (None, Some(listener)) if Some(&listener) == connected.as_ref() => self.route(&listener),
             (None, Some(other)) => {
@@ -236,6 +241,7 @@ impl Walk<'_> {
     }
 
     fn cite(&self, object: &Key, pointer: &str, section: &str, detail: &str) -> Cited {
+        let (object, pointer) = &self.db.written_at(object, pointer, self.winner.as_ref());
         let position = self.files.and_then(|files| files.position(object, pointer));
         let (file, line) = position.map_or((None, None), |position| (Some(position.file), position.line));
         Cited { object: object.to_string(), section: section.into(), detail: detail.into(), file, line }

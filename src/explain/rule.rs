@@ -18,6 +18,7 @@ use crate::{
 impl Walk<'_> {
     pub(super) fn follow(&mut self, listener: &Listener, placed: &PlacedMatch, is_preflight: bool) {
         let (route, rank) = (&placed.route, &placed.claim.rank);
+        self.winner = Some(rank.route());
         self.answer.rule = Some(self.cite_match(&rank.route(), rank.rule, &route.rule, &route.matcher));
         self.note_rejection(&rank.route());
         if is_preflight {
@@ -40,7 +41,8 @@ impl Walk<'_> {
 
     /// By the route's verdict, which says more than the proxy tells a client.
     fn why_failing(&self, rank: &RouteRank, told: &str) -> String {
-        let (report, rule) = (self.db.reports.get(&rank.route()), format!("/spec/rules/{}/", rank.rule.0));
+        let (report, rule) = (self.db.reports.get(&rank.route()), format!("/spec/rules/{}", rank.rule.0));
+        let rule = format!("{}/", self.db.written_at(&rank.route(), &rule, None).1);
         let outages = report.iter().flat_map(|report| report.outages());
         let mut here = outages.filter(|own| own.gateway.as_ref().is_none_or(|own| own == self.gateway));
         match here.find(|own| format!("{}/", own.problem.pointer).starts_with(&rule)) {

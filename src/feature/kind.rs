@@ -58,7 +58,7 @@ fn policy<P: PolicyKind>() -> Value {
 #[schemars(rename_all = "camelCase")]
 #[expect(dead_code, reason = "it is only a schema")]
 pub struct AuthPolicy {
-    /// Gateways, ListenerSets or routes of any kind. A rule may also name the policy in an `ExtensionRef` filter.
+    /// Gateways, ListenerSets, Ingresses or routes of any kind. A rule may also name the policy in an `ExtensionRef` filter.
     #[schemars(default, skip_serializing_if = "Vec::is_empty", length(max = 16), transform = auth_targets())]
     target_refs: Vec<TargetRef>,
     /// Narrower policies cannot change how clients authenticate, and their `authorization` applies in addition.
@@ -77,7 +77,7 @@ impl PolicyKind for AuthPolicy {
 #[schemars(rename_all = "camelCase")]
 #[expect(dead_code, reason = "it is only a schema")]
 pub struct TrafficPolicy {
-    /// Gateways, ListenerSets, HTTPRoutes or GRPCRoutes.
+    /// Gateways, ListenerSets, HTTPRoutes, GRPCRoutes or Ingresses.
     #[schemars(length(min = 1, max = 16), transform = route_targets())]
     target_refs: Vec<TargetRef>,
     /// No other policy or rule can change the fields that this one sets. Their rate limits apply in addition.
@@ -96,7 +96,7 @@ impl PolicyKind for TrafficPolicy {
 #[schemars(rename_all = "camelCase")]
 #[expect(dead_code, reason = "it is only a schema")]
 pub struct ExtensionPolicy {
-    /// Gateways, ListenerSets, HTTPRoutes or GRPCRoutes.
+    /// Gateways, ListenerSets, HTTPRoutes, GRPCRoutes or Ingresses.
     #[schemars(length(min = 1, max = 16), transform = route_targets())]
     target_refs: Vec<TargetRef>,
     /// No other policy can replace or switch off the fields that this one sets.

@@ -4,7 +4,7 @@ use envoy_types::pb::envoy::config::{
     cluster::v3::cluster::LbPolicy,
     route::v3::route_action::{
         HashPolicy,
-        hash_policy::{ConnectionProperties, Cookie, CookieAttribute, Header, PolicySpecifier},
+        hash_policy::{ConnectionProperties, Cookie, CookieAttribute, Header, PolicySpecifier, QueryParameter},
     },
 };
 
@@ -30,12 +30,12 @@ enum LoadBalancerType {
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
-#[schemars(transform = rule("has(self.name) == (self.type != 'ClientAddress')", "Header and Cookie need a name, and ClientAddress takes none"))]
+#[schemars(transform = rule("has(self.name) != (self.type in ['ClientAddress', 'URI'])", "Header, Cookie and QueryParam need a name, and ClientAddress and URI take none"))]
 #[schemars(transform = rule("!has(self.ttl) || self.type == 'Cookie'", "ttl is for a Cookie"))]
 struct HashKey {
     /// Where the value is.
     r#type: HashKeyType,
-    /// The header's or the cookie's name.
+    /// The name of the header, the cookie or the query's parameter.
     name: Option<String>,
     /// Give a client without the cookie one that lasts this long; `0s` makes it a session cookie.
     ttl: Option<Duration>,
@@ -46,6 +46,9 @@ enum HashKeyType {
     Header,
     Cookie,
     ClientAddress,
+    QueryParam,
+    #[serde(rename = "URI")]
+    Uri,
 }
 
 impl Feature for LoadBalancer {
@@ -95,6 +98,8 @@ fn hash_policy(key: &HashKey, is_sticky: bool) -> HashPolicy {
             path: "/".into(),
             attributes: vec![CookieAttribute { name: "SameSite".into(), value: "Lax".into() }],
         }),
+        HashKeyType::Uri => PolicySpecifier::Header(Header { header_name: ":path".into(), ..rest() }),
+        HashKeyType::QueryParam => PolicySpecifier::QueryParameter(QueryParameter { name }),
         HashKeyType::ClientAddress => PolicySpecifier::ConnectionProperties(ConnectionProperties { source_ip: true }),
     };
     HashPolicy { policy_specifier: Some(source), terminal: false }

@@ -6,10 +6,12 @@ mod access_log;
 mod address;
 mod api_key;
 mod authorization;
+mod backend_tls;
 mod bandwidth;
 mod basic;
 mod circuit_breaker;
 mod client_address;
+mod client_authorities;
 mod client_certificate;
 mod compression;
 mod connection;
@@ -24,6 +26,7 @@ mod external;
 mod failover;
 mod fault;
 mod field;
+mod forwarded_headers;
 mod grpc_web;
 mod guard;
 mod header_case;
@@ -65,7 +68,9 @@ mod upgrades;
 
 pub use address::Address;
 pub use authorization::Authorization;
+pub use backend_tls::BackendTls;
 pub use client_address::ClientAddress;
+pub use client_authorities::ClientAuthorities;
 pub use encode::{
     Differences, action, cluster, differences, discovered_filters, listener, quic_listener, route_settings,
 };
@@ -136,6 +141,7 @@ static TABLE: &[Row] = &[
     field::<RegexRedirect>(),
     field::<RegexRewrite>(),
     field::<headers::Headers>(),
+    field::<forwarded_headers::ForwardedHeaders>(),
     field::<hsts::Hsts>(),
     field::<upgrades::Upgrades>(),
     field::<stats::Stats>(),
@@ -155,12 +161,14 @@ static TABLE: &[Row] = &[
     field::<circuit_breaker::CircuitBreaker>(),
     field::<retry_budget::RetryBudget>(),
     field::<connection::Connection>(),
+    field::<BackendTls>(),
     field::<proxy_protocol::ProxyProtocol>(),
     field::<http2::ToBackends>(),
     field::<header_case::OfBackends>(),
     // ListenerPolicy
     field::<access_log::AccessLog>(),
     field::<tls::Tls>(),
+    field::<ClientAuthorities>(),
     field::<ClientAddress>(),
     field::<PathHandling>(),
     field::<listener_timeouts::ListenerTimeouts>(),

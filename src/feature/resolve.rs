@@ -37,6 +37,9 @@ pub trait Objects {
     /// None where nothing is fetched.
     fn document(&self, id: &Arc<str>) -> Option<Document>;
 
+    /// A certificate with its key, from a TLS Secret.
+    fn key_pair(&self, from: &Key, reference: &ObjectRef, at: &str) -> Result<Arc<Secret>, Problem>;
+
     /// CA certificates in PEM. None without references.
     fn authorities(&self, from: &Key, references: &[ObjectRef], at: &str) -> Result<Option<Arc<str>>, Problem>;
 }

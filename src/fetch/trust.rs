@@ -42,6 +42,8 @@ fn config(tls: &ClientTls) -> anyhow::Result<ClientConfig> {
     let trusted = match &tls.authorities {
         Authorities::System => rustls_native_certs::load_native_certs().certs,
         Authorities::Pem(pem) => CertificateDer::pem_slice_iter(pem.as_bytes()).flatten().collect(),
+        // Keys decide who is admitted, and so never come from a server that is not verified.
+        Authorities::Unverified => Vec::new(),
     };
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(trusted.iter().cloned());

@@ -35,18 +35,6 @@ pub fn admit(api_version: &str, kind: &str, object: &mut Value) -> Verdict {
     }
 }
 
-/// What is wrong with an object that is meant for an Ingress, which only `convert` reads. None for any other.
-pub fn admit_ingress(object: &mut Value) -> Option<Vec<Violation>> {
-    let (api_version, kind) = (object["apiVersion"].as_str()?, object["kind"].as_str()?);
-    if api_version == INGRESS.api_version && kind == INGRESS.kind {
-        return Some(INGRESS.admit(object));
-    }
-    let is_meant = nearest(kind, [INGRESS.kind]).is_some() && is_built_in(group(api_version));
-    let remedy = "write `apiVersion: networking.k8s.io/v1` and `kind: Ingress`; `kubectl convert` updates older ones";
-    let violation = Path::Root.field("apiVersion").violation(format!("there is no {kind} in {api_version}"));
-    is_meant.then(|| vec![violation.remedy(Some(remedy))])
-}
-
 fn is_built_in(group: &str) -> bool {
     !group.contains('.') || group.ends_with(".k8s.io")
 }
@@ -108,13 +96,6 @@ static ENTRIES: LazyLock<Vec<Entry>> = LazyLock::new(|| {
     gateway_api.chain(others).collect()
 });
 
-static INGRESS: LazyLock<Entry> = LazyLock::new(|| Entry {
-    api_version: "networking.k8s.io/v1".into(),
-    kind: "Ingress",
-    origin: Origin::Kubernetes,
-    schema: OnceLock::new(),
-});
-
 const EMBEDDED: &str = "the embedded schemas are well-formed";
 
 static CORE: LazyLock<HashMap<String, Value>> =
@@ -165,7 +146,7 @@ mod tests {
                 assert!(ENTRIES.iter().any(is_it), "{kind} {version}");
             }
         }
-        for schema in ENTRIES.iter().map(Entry::schema).chain([&*METADATA, INGRESS.schema()]) {
+        for schema in ENTRIES.iter().map(Entry::schema).chain([&*METADATA]) {
             schema.assert_compiles();
         }
     }

@@ -39,14 +39,9 @@ struct Layout {
 
 impl Document {
     pub fn parse(text: &str) -> Self {
-        Self::parse_with(text, &mut |_, _| {})
-    }
-
-    /// `skipped` gets each object of another controller's kind, and its place in the document.
-    pub fn parse_with(text: &str, skipped: &mut dyn FnMut(Path, Value)) -> Self {
         let mut document = Self { text: text.into(), ..Self::default() };
         match yaml::parse(text, || is_showable(text)) {
-            Ok(Some(value)) => document.add(value, Path::Root, skipped),
+            Ok(Some(value)) => document.add(value, Path::Root),
             Ok(None) => {}
             Err(error) => document.faults.push(Fault::Syntax(error)),
         }
@@ -77,7 +72,7 @@ impl Document {
         })
     }
 
-    fn add(&mut self, mut value: Value, path: Path, skipped: &mut dyn FnMut(Path, Value)) {
+    fn add(&mut self, mut value: Value, path: Path) {
         let (api_version, kind) = match type_of(&value) {
             Ok(found) => found,
             Err(violation) => return self.fault(Severity::Error, path, None, violation),
@@ -89,13 +84,13 @@ impl Document {
                     fields.entry("apiVersion").or_insert(api_version.as_str().into());
                     fields.entry("kind").or_insert(item_kind.into());
                 }
-                self.add(item, path.field("items").item(index), skipped);
+                self.add(item, path.field("items").item(index));
             }
             return;
         }
         let (severity, violations) = match catalog::admit(&api_version, &kind, &mut value) {
             Verdict::Read(kind) => return self.objects.push((path.pointer().into(), Object::parse(kind, value))),
-            Verdict::Foreign => return skipped(path, value),
+            Verdict::Foreign => return,
             Verdict::Unsupported => {
                 let message = "Chancery does not implement this experimental kind, so it has no effect";
                 (Severity::Warning, vec![Path::Root.field("kind").violation(message)])

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::api::{
     Key, Kind, Manifest, Object,
     filter::Filter,
+    ingress::Ingress,
     route::{Match, MethodMatch, Route},
 };
 
@@ -41,8 +42,7 @@ pub struct Guard {
 }
 
 pub fn is_surveyed(kind: Kind) -> bool {
-    use Kind::*;
-    matches!(kind, AuthPolicy | Gateway | ListenerSet | HttpRoute | GrpcRoute | TlsRoute | TcpRoute | UdpRoute)
+    matches!(kind, Kind::AuthPolicy | Kind::Gateway | Kind::ListenerSet) || kind.is_route()
 }
 
 /// Looks at the objects of the kinds that are [surveyed](is_surveyed).
@@ -58,7 +58,16 @@ impl Survey<'_> {
         let by_target = self.guards_by_target();
         let on = |target: &Key| by_target.get(target).into_iter().flatten();
         let mut all = Vec::new();
+        let gateways = Vec::from_iter(self.0.keys().filter(|key| key.kind == Kind::Gateway));
         for object in self.0.values() {
+            // Its class is not followed, so it counts as being on every Gateway.
+            if let Object::Ingress(ingress) = object {
+                all.extend(gateways.iter().map(|&parent| {
+                    let guards = on(&ingress.key).chain(on(parent)).cloned().collect();
+                    let place = Place { route: ingress.key.clone(), parent: parent.clone() };
+                    (place, Guarded { guards, paths: paths_of_ingress(&ingress.spec) })
+                }));
+            }
             let Object::Route(route) = object else { continue };
             let own: BTreeSet<Guard> = on(&route.key).cloned().chain(named_in_filters(route)).collect();
             let mut parents = BTreeMap::new();
@@ -122,6 +131,12 @@ fn paths(route: &Route) -> BTreeSet<String> {
     let hosts: Vec<&str> = route.hostnames.iter().map(|host| &**host).collect();
     let hosts = if hosts.is_empty() { &["*"] } else { &hosts[..] };
     paths.flat_map(|path: String| hosts.iter().map(move |host| format!("{host} {path}"))).collect()
+}
+
+fn paths_of_ingress(ingress: &Ingress) -> BTreeSet<String> {
+    let paths =
+        ingress.spec.rules.iter().flat_map(|rule| rule.http.paths.iter().map(move |path| (&*rule.host, &path.path)));
+    paths.map(|(host, path)| format!("{} {path}", if host.is_empty() { "*" } else { host })).collect()
 }
 
 impl fmt::Display for Place {

@@ -6,7 +6,6 @@ mod catalog;
 mod diagnostic;
 mod document;
 mod guards;
-mod ingress;
 mod outline;
 mod poll;
 mod quarantine;
@@ -23,7 +22,6 @@ mod wording;
 mod yaml;
 
 pub use diagnostic::Diagnostic;
-pub use ingress::Ingresses;
 pub use quarantine::Quarantine;
 pub use set::{Definition, View};
 pub use source::Files;

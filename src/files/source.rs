@@ -58,11 +58,6 @@ impl Files {
         (self.set.commit(), View { objects: self.set.committed(), faults })
     }
 
-    /// What was read but not parsed yet.
-    pub(super) fn texts(&self) -> impl Iterator<Item = (&Path, &str)> {
-        self.staged.iter().filter_map(|(file, text)| Some((&**file, text.as_ref()?.as_deref().ok()?)))
-    }
-
     /// Standard input and pipes are read here, since they can be read only once.
     pub(super) fn new(paths: &[PathBuf]) -> Self {
         let (mut roots, mut staged) = (Vec::new(), BTreeMap::new());

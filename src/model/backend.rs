@@ -123,6 +123,8 @@ pub enum Authorities {
     /// The roots of the proxy's own system.
     System,
     Pem(Arc<str>),
+    /// Any certificate is taken.
+    Unverified,
 }
 
 impl Upstream {
@@ -159,7 +161,7 @@ impl Upstream {
             Self::Remote { host, port, protocol, tls } => {
                 let tls = match tls {
                     None => String::new(),
-                    Some(Authorities::System) => "-tls".into(),
+                    Some(Authorities::System | Authorities::Unverified) => "-tls".into(),
                     Some(Authorities::Pem(pem)) => format!("-tls-{}", digest(pem)),
                 };
                 format!("host/{host}/{port}/{protocol:?}{tls}").to_lowercase()

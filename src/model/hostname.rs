@@ -19,6 +19,11 @@ impl Hostname {
         &*self.0 == "*"
     }
 
+    /// Also true of `*`.
+    pub fn is_wildcard(&self) -> bool {
+        self.0.starts_with('*')
+    }
+
     /// Whether every name of `other` is one of this.
     pub fn covers(&self, other: &Self) -> bool {
         self == other || self.0.strip_prefix('*').is_some_and(|suffix| other.0.ends_with(suffix))

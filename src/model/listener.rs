@@ -78,6 +78,8 @@ pub struct ClientValidation {
     pub authorities: Arc<Secret>,
     /// If not, a certificate is asked for, and the client admitted whatever it sends.
     pub enforced: bool,
+    /// Whether a client without a certificate is refused.
+    pub required: bool,
 }
 
 /// Served over SDS, so that its rotation changes nothing that refers to it.

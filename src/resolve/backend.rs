@@ -78,7 +78,13 @@ pub fn destination(
     };
     let (port, port_name, app_protocol) = if key.kind == Kind::Backend {
         let backend = fetch::<Backend>(db, &key, at).map_err(absent)?;
-        check(db, &backend).map_err(unusable)?;
+        // An `auth-url` may lead out of the cluster. The service gets only a GET, which no client can shape.
+        let checked = if key.is_made() && from.kind == Kind::AuthPolicy {
+            check_hosts(db, &backend)
+        } else {
+            check(db, &backend)
+        };
+        checked.map_err(unusable)?;
         (None, None, backend.spec.app_protocol.clone())
     } else {
         let service = fetch::<Service>(db, &key, at).map_err(absent)?;
@@ -149,6 +155,10 @@ pub fn check(db: &Resolver, backend: &Manifest<Backend>) -> Result<(), Problem> 
         let remedy = "have Chancery's operator turn them on, with --allow-backends";
         return Err(Problem::invalid("/spec", "Backends are turned off", remedy));
     }
+    check_hosts(db, backend)
+}
+
+fn check_hosts(db: &Resolver, backend: &Manifest<Backend>) -> Result<(), Problem> {
     let mut endpoints = backend.spec.endpoints.iter().enumerate();
     endpoints.try_for_each(|(index, own)| {
         text::host(&own.address, db.in_cluster(), &format!("/spec/endpoints/{index}/address"))

@@ -18,7 +18,7 @@ pub fn cluster(db: &Resolver, gateway: &Name, upstream: &Upstream) -> Cluster {
     let mut cluster = on_any_gateway(db, upstream);
     if let Upstream::Backend { .. } = upstream {
         for tls in cluster.tls.iter_mut().chain(cluster.failover_tls.iter_mut().flatten()) {
-            tls.certificate = client_certificate(db, gateway);
+            tls.certificate = tls.certificate.take().or_else(|| client_certificate(db, gateway));
         }
     }
     cluster
@@ -35,7 +35,8 @@ pub fn fetch(db: &Resolver, wanted: &[(Remote, Option<Name>)]) -> Option<Fetch> 
     let remote = wanted.iter().map(|(remote, _)| remote).min_by_key(|remote| remote.refresh)?.clone();
     let Cluster { protocol, discovery, mut tls, .. } = on_any_gateway(db, &remote.upstream);
     if let (Upstream::Backend { .. }, Some(tls)) = (&remote.upstream, &mut tls) {
-        tls.certificate = wanted.iter().find_map(|(_, gateway)| client_certificate(db, gateway.as_ref()?));
+        let of_a_gateway = || wanted.iter().find_map(|(_, gateway)| client_certificate(db, gateway.as_ref()?));
+        tls.certificate = tls.certificate.take().or_else(of_a_gateway);
     }
     let hosts = match discovery {
         Discovery::Dns(groups) => groups.into_iter().flat_map(|group| group.endpoints).collect(),
@@ -89,7 +90,12 @@ fn on_any_gateway(db: &Resolver, upstream: &Upstream) -> Cluster {
                 cluster.tls = Some(tls);
                 cluster.origins.push(policy.clone());
             }
-            let known_as = cluster.tls.as_ref().map(|tls| tls.hostname.as_str()).or(spec.and_then(external_name));
+            let known_as = cluster
+                .tls
+                .as_ref()
+                .map(|tls| tls.hostname.as_str())
+                .filter(|name| !name.is_empty())
+                .or(spec.and_then(external_name));
             cluster.authority =
                 known_as.map_or_else(|| format!("{}.{}", key.name.name, key.name.namespace), str::to_owned);
         }

@@ -5,7 +5,7 @@
 
 use std::{
     cmp::Reverse,
-    collections::{HashMap, HashSet},
+    collections::{BTreeMap, HashMap, HashSet},
     sync::Arc,
 };
 
@@ -114,18 +114,35 @@ pub(super) fn is_taken(db: &Resolver, gateway: &Name, port: u16, listener: &Host
         .any(|wider| db.claims.len(&(gateway.clone(), port, wider)) > 0)
 }
 
-/// The hostnames of the table's port, and `*`. Each needs a virtual host, lest a wider one take its requests.
-pub fn standing_hosts(db: &Resolver, table: &TableId) -> Vec<(Hostname, TableHost)> {
-    let port = Port::tcp(table.port);
-    let of_listeners = db.ports.keys(&(table.gateway.clone(), port)).into_iter().map(|hostname| {
-        let is_foreign = table.server_name.as_ref().is_some_and(|own| *own != hostname);
-        (hostname, if is_foreign { TableHost::Misdirected } else { TableHost::Empty })
-    });
-    let mut hosts: Vec<(Hostname, TableHost)> = of_listeners.collect();
-    if !hosts.iter().any(|(hostname, _)| hostname.is_any()) {
-        hosts.push((Hostname::new(None), TableHost::Empty));
-    }
-    hosts
+/// What a listener's table must know of the other listeners on its port.
+#[derive(Clone, PartialEq)]
+pub enum Neighbourhood {
+    /// The hostnames of all.
+    Few(Vec<Hostname>),
+    /// One takes every name, or they are too many for each to list the others. Any name outside a listener's own then
+    /// counts as another's.
+    Everywhere,
+}
+
+pub(super) fn neighbourhood(db: &Resolver, port: &(Name, Port)) -> Neighbourhood {
+    /// As many as a Gateway can have without ListenerSets.
+    const FEW: usize = 64;
+    let all = (db.ports.len(port) <= FEW).then(|| db.ports.keys(port));
+    all.filter(|all| !all.iter().any(Hostname::is_any)).map_or(Neighbourhood::Everywhere, Neighbourhood::Few)
+}
+
+/// The hostnames that need a virtual host whatever the routes are, lest a wider one take their requests.
+pub fn standing_hosts(db: &Resolver, table: &TableId) -> BTreeMap<Hostname, TableHost> {
+    let (port, any) = ((table.gateway.clone(), Port::tcp(table.port)), Hostname::new(None));
+    let Some(own) = &table.server_name else {
+        return db.ports.keys(&port).into_iter().chain([any]).map(|hostname| (hostname, TableHost::Empty)).collect();
+    };
+    let others = match db.neighbourhoods.get(&port) {
+        Some(Neighbourhood::Few(all)) => all,
+        _ => [db.narrower_claims.keys(&(table.gateway.clone(), table.port, own.clone())), vec![any.clone()]].concat(),
+    };
+    let misdirected = others.into_iter().map(|hostname| (hostname, TableHost::Misdirected));
+    [(any, TableHost::Empty)].into_iter().chain(misdirected).chain([(own.clone(), TableHost::Empty)]).collect()
 }
 
 /// Rules that an identical match of an equally old route shadows. Files rarely have timestamps, so names decide there,
@@ -138,7 +155,8 @@ pub(super) fn ties(db: &Resolver, host_id: &VirtualHostId) -> Option<Vec<(Key, N
     let mut winners = HashMap::new();
     let ties = ranks.iter().zip(&routes).filter_map(|(rank, placed)| {
         let winner: &RouteRank = winners.entry((rank.hostname, rank.kind, &placed.route.matcher)).or_insert(rank);
-        let is_tie = winner.age.created == rank.age.created && winner.age.name != rank.age.name;
+        let is_tie =
+            rank.kind != Kind::Ingress && winner.age.created == rank.age.created && winner.age.name != rank.age.name;
         is_tie.then(|| (rank.route(), Note::Shadowed { rule: rank.rule.0, by: winner.route() }))
     });
     Some(ties.collect::<Vec<_>>()).filter(|ties| !ties.is_empty())

@@ -7,7 +7,7 @@ use super::{
     Resolver, VirtualHostId,
     backend::port_name,
     cluster, endpoints,
-    hosts::is_taken,
+    hosts::{Neighbourhood, is_taken},
     listener::Listener,
     placement::{PlacedMatch, Stream},
     policy,
@@ -73,6 +73,11 @@ impl Resolver {
     pub fn listener_for(&self, gateway: &Name, port: Port, host: &Hostname) -> Option<Arc<Listener>> {
         let listeners = self.ports.values(&(gateway.clone(), port));
         listeners.into_iter().filter(|own| own.hostname.covers(host)).max_by_key(|own| own.hostname.specificity())
+    }
+
+    /// Whether a port answers 421, and not 404, to a host that none of its listeners has.
+    pub fn is_crowded(&self, gateway: &Name, port: Port) -> bool {
+        self.neighbourhoods.get(&(gateway.clone(), port)) == Some(Neighbourhood::Everywhere)
     }
 
     /// What requests for a host meet on a listener, in order.

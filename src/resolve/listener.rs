@@ -16,7 +16,7 @@ use crate::{
     model::Hostname,
 };
 
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 pub struct Listener {
     pub owner: Key,
     /// The age of its ListenerSet. The Gateway's own listeners have none, and so sort first.
@@ -34,6 +34,8 @@ pub struct Listener {
     pub unknown_kinds: Option<Problem>,
     /// Another TLS listener on its port takes some of the same names.
     pub overlaps: bool,
+    /// It is a copy of its owner's listener, for one host of an Ingress.
+    pub is_for_ingress: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -127,6 +129,7 @@ impl Listener {
             refusal,
             unknown_kinds,
             overlaps: false,
+            is_for_ingress: false,
         }
     }
 

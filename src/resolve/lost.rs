@@ -49,8 +49,7 @@ pub fn explain(db: &Resolver, object: &Object, problems: &mut Vec<Problem>) {
 
 /// Whether [`nearest`] may offer objects of this kind. In a cluster it offers none, since they may be another tenant's.
 pub fn is_offered(db: &Resolver, kind: Kind) -> bool {
-    use Kind::*;
-    !db.in_cluster() && matches!(kind, Gateway | ListenerSet | HttpRoute | GrpcRoute | TlsRoute | TcpRoute | UdpRoute)
+    !db.in_cluster() && (matches!(kind, Kind::Gateway | Kind::ListenerSet) || kind.is_route())
 }
 
 fn nearest(db: &Resolver, Key { kind, name }: &Key) -> Option<String> {

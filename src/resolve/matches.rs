@@ -14,6 +14,7 @@ use crate::{
 /// Compared in order, and the greater wins.
 ///
 /// For HTTP: the type of path (exact, regex, prefix), its length, the method, headers and query parameters.
+/// The term of the method starts at 1, since an Ingress has 0 there and so loses a tie.
 /// For gRPC: the type and length of the service, the same of the method, and headers.
 pub type Precedence = [u16; 5];
 
@@ -47,7 +48,7 @@ fn http_match(written: &route::Match, at: &str) -> Result<(Match, [usize; 5]), P
     let method = if let Some(MethodMatch::Http(method)) = &written.method { Some(method.clone()) } else { None };
     let headers = headers(written, at)?;
     let query = values(&written.query_params, str::to_owned, &format!("{at}/queryParams"))?;
-    let precedence = [rank, length, method.iter().len(), headers.len(), query.len()];
+    let precedence = [rank, length, 1 + method.iter().len(), headers.len(), query.len()];
     Ok((Match { path, method, headers, query }, precedence))
 }
 

@@ -11,6 +11,7 @@ mod exposure;
 mod filters;
 mod gateway;
 mod hosts;
+mod ingress;
 mod inspect;
 mod kept;
 mod listener;

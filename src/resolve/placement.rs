@@ -6,6 +6,7 @@ use super::{
     Resolver,
     attachment::Attachments,
     hosts::{RouteRank, VirtualHostId},
+    ingress,
     listener::{Listener, Protocol},
     lost, policy,
     rules::{ResolvedRule, Rules},
@@ -14,7 +15,8 @@ use super::{
 use crate::{
     api::{Key, Kind, Name, Port},
     feature,
-    model::{self, Action, Admitted, BackendPort, Frontend, Hostname, Policies, Upstream},
+    ingress::Terms,
+    model::{self, Action, Admitted, BackendPort, Frontend, Hostname, Policies, Purpose, Target, Upstream},
 };
 
 #[derive(PartialEq)]
@@ -50,6 +52,8 @@ pub struct Claim {
     pub(super) gateway: Name,
     pub(super) port: Port,
     pub(super) listener: Hostname,
+    /// Of an Ingress's rule, in place of those of its route.
+    pub hostnames: Option<Arc<[Hostname]>>,
     /// As it would be for a route without hostnames.
     pub rank: RouteRank,
 }
@@ -68,7 +72,8 @@ pub fn place(db: &Resolver, key: &Key, rules: &Rules) -> Option<Placement> {
     for ((gateway, listener), is_astray) in places.filter(|((_, listener), _)| listener.is_served()) {
         notes.extend(rules.backends.iter().map(|backend| (backend.clone(), Note::UsedBy(gateway.clone()))));
         let is_quarantined = lost::is_quarantined(db, key, listener);
-        let claim = |precedence, rule| Claim {
+        let claim = |precedence, rule, terms: Option<&Terms>| Claim {
+            hostnames: terms.map(|terms| terms.hostnames.clone()),
             gateway: gateway.clone(),
             port: listener.port,
             listener: listener.hostname.clone(),
@@ -81,21 +86,33 @@ pub fn place(db: &Resolver, key: &Key, rules: &Rules) -> Option<Placement> {
                 rule,
             },
         };
-        if !listener.is_http() && rules.accepted {
-            let (backends, admitted) = match policy::admitted(db, gateway, listener, key, &mut notes) {
-                _ if is_quarantined => (Vec::new(), Admitted::All),
+        let is_here =
+            |rule: &&ResolvedRule| rule.terms.as_ref().is_none_or(|terms| ingress::is_on(db, terms, gateway, listener));
+        if !listener.is_http() {
+            // An Ingress passes connections to the backend of one of its rules.
+            let rule = rules.requests.iter().find(is_here);
+            let terms = rule.and_then(|rule| rule.terms.as_deref());
+            let (backends, admitted) = match policy::admitted(db, gateway, listener, (key, terms), &mut notes) {
+                _ if is_quarantined || terms.is_some_and(|terms| terms.closed.is_some()) => (Vec::new(), Admitted::All),
                 Admitted::Only(ranges) if ranges.is_empty() => (Vec::new(), Admitted::All),
-                admitted => (stream(db, listener, rules), admitted),
+                admitted => (rule.map_or_else(|| stream(db, listener, rules), passed_through), admitted),
             };
-            streams.push(Arc::new(Stream { backends, admitted, claim: claim([0; 5], (0, 0)) }));
+            streams.extend(
+                rules.accepted.then(|| Arc::new(Stream { backends, admitted, claim: claim([0; 5], (0, 0), terms) })),
+            );
+            continue;
         }
         let entry = Frontend { https: listener.protocol == Some(Protocol::Https), port: listener.port.number };
-        for rule in rules.requests.iter().filter(|rule| !is_astray || has_own_guard(rule)) {
+        for rule in rules.requests.iter().filter(is_here).filter(|rule| !is_astray || has_own_guard(rule)) {
             if rule.is_widened && !is_quarantined && !policy::is_guarded(db, gateway, listener, key, rule) {
                 continue;
             }
-            extension_refs.extend(rule.auth_policies.iter().map(|policy| (policy.clone(), gateway.clone())));
+            extension_refs.extend(
+                rule.auth_policies.iter().chain(rule.made_policies()).map(|policy| (policy.clone(), gateway.clone())),
+            );
             let (policies, is_closed) = policy::on_rule(db, gateway, listener, key, rule, &mut notes);
+            let is_closed = is_closed
+                || rule.terms.as_ref().is_some_and(|terms| terms.closes_on(listener.is_for_ingress, entry.https));
             let model =
                 if is_closed || is_quarantined || is_astray { closed(rule) } else { under(&policies, &rule.model) };
             let vouched = policy::vouched(db, rule);
@@ -103,7 +120,7 @@ pub fn place(db: &Resolver, key: &Key, rules: &Rules) -> Option<Placement> {
                 let (matcher, rule_model, policies) = (matcher.clone(), model.clone(), policies.clone());
                 let route =
                     model::Route { matcher, rule: rule_model, policies, vouched: vouched.clone(), listener: entry };
-                let claim = claim(*precedence, (rule.index as u16, index as u16));
+                let claim = claim(*precedence, (rule.index as u16, index as u16), rule.terms.as_deref());
                 requests.push(Arc::new(PlacedMatch { route, slot: requests.len(), claim }));
             }
         }
@@ -111,8 +128,11 @@ pub fn place(db: &Resolver, key: &Key, rules: &Rules) -> Option<Placement> {
     notes.sort();
     notes.dedup();
     notes.shrink_to_fit();
+    extension_refs.sort();
+    extension_refs.dedup();
+    extension_refs.shrink_to_fit();
     requests.shrink_to_fit();
-    let counted_by = if rules.accepted { &listeners[..] } else { &[] };
+    let counted_by = if rules.accepted && key.kind != Kind::Ingress { &listeners[..] } else { &[] };
     let counted_by = counted_by.iter().map(|(_, listener)| (listener.owner.clone(), listener.name.clone())).collect();
     Some(Placement { requests, streams, hostnames: hostnames.clone(), counted_by, extension_refs, notes })
 }
@@ -129,6 +149,18 @@ fn under(policies: &Policies, rule: &Arc<model::Rule>) -> Arc<model::Rule> {
 fn closed(ResolvedRule { model, .. }: &ResolvedRule) -> Arc<model::Rule> {
     let (name, origin, action) = (model.name.clone(), model.origin.clone(), Action::CLOSED);
     Arc::new(model::Rule { name, grpc: model.grpc, action, filters: None, origin })
+}
+
+fn passed_through(rule: &ResolvedRule) -> Vec<(u32, Option<Upstream>)> {
+    let Action::Forward(backends) = &rule.model.action else { return Vec::new() };
+    let plain = |own: &model::Backend| match &own.target {
+        Target::Upstream(Upstream::Backend { backend, .. }) => {
+            let (backend, protocol) = (backend.clone(), model::Protocol::Tcp);
+            Some(Upstream::Backend { backend, protocol, tls: false, purpose: Purpose::General })
+        }
+        _ => None,
+    };
+    backends.iter().map(|own| (own.weight, plain(own))).collect()
 }
 
 fn stream(db: &Resolver, listener: &Listener, rules: &Rules) -> Vec<(u32, Option<Upstream>)> {
@@ -187,8 +219,8 @@ impl Placement {
     }
 
     /// The names that the route has on a listener, each ranked by the hostname that is written on the route.
-    fn domains(&self, claim: &Claim) -> impl Iterator<Item = (Hostname, RouteRank)> {
-        self.hostnames.iter().filter_map(|written| {
+    fn domains<'a>(&'a self, claim: &'a Claim) -> impl Iterator<Item = (Hostname, RouteRank)> {
+        claim.hostnames.as_deref().unwrap_or(&self.hostnames).iter().filter_map(|written| {
             let rank = RouteRank { hostname: Reverse(written.specificity()), ..claim.rank.clone() };
             Some((written.intersect(&claim.listener)?.clone(), rank))
         })

@@ -1,10 +1,14 @@
 //! One port of a Gateway, as the Envoy listener that serves all of its listeners.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use super::{
     Resolver,
     hosts::{TableId, is_taken},
+    ingress,
     listener::{Listener, Protocol},
     placement::Stream,
     policy::PortPolicies,
@@ -12,8 +16,8 @@ use super::{
 };
 use crate::{
     api::{Key, Name, Port, Transport},
-    feature::{Http3, Objection},
-    model::{self, Chain, Handler, Hostname, ServerTls, Serves, TlsChain},
+    feature::{ClientAuthorities, Http3, Objection},
+    model::{self, Chain, Handler, Hostname, Serves, TlsChain},
 };
 
 #[derive(PartialEq)]
@@ -24,6 +28,8 @@ pub struct ResolvedPort {
 
 /// For each listener's hostname, the route that gets each of its server names.
 type Streams = BTreeMap<Hostname, BTreeMap<Hostname, Arc<Stream>>>;
+
+type OfIngresses = BTreeMap<Hostname, Arc<ingress::Secured>>;
 
 pub fn serve(db: &Resolver, gateway: &Name, port: Port) -> Option<ResolvedPort> {
     let listeners = db.ports.values(&(gateway.clone(), port));
@@ -42,8 +48,11 @@ pub fn serve(db: &Resolver, gateway: &Name, port: Port) -> Option<ResolvedPort> 
             Serves::Plain(Box::new(Chain { handler, admitted, settings: policies.of_port(&listeners) }))
         }
         Protocol::Https | Protocol::TlsTerminate | Protocol::TlsPassthrough => {
-            let chains =
-                listeners.iter().flat_map(|listener| tls_chains(db, gateway, listener, &streams, &mut policies));
+            let mut of_ingresses = of_ingresses(db, gateway, port, &listeners);
+            let chains = listeners.iter().flat_map(|listener| {
+                let own = of_ingresses.remove(&listener.hostname).unwrap_or_default();
+                tls_chains(db, gateway, (listener, &own), &streams, &mut policies)
+            });
             Serves::Tls(chains.collect())
         }
     };
@@ -72,34 +81,69 @@ fn streams(db: &Resolver, gateway: &Name, port: Port, notes: &mut Vec<(Key, Note
     streams
 }
 
+/// The names that Ingresses secure, by the hostname of the Gateway's own listener that has each.
+fn of_ingresses(
+    db: &Resolver,
+    gateway: &Name,
+    port: Port,
+    listeners: &[Arc<Listener>],
+) -> BTreeMap<Hostname, OfIngresses> {
+    let mut all = BTreeMap::<_, OfIngresses>::new();
+    for secured in db.ingress_chains.values(&(gateway.clone(), port)) {
+        let find = |name: Hostname| listeners.binary_search_by(|own| own.hostname.cmp(&name)).ok();
+        let listener = secured.name.widening().find_map(find).map(|position| &listeners[position]);
+        let is_open = |own: &&Arc<Listener>| {
+            own.seniority.is_none()
+                && own.protocol == Some(Protocol::Https)
+                && (own.hostname != secured.name || own.is_for_ingress)
+        };
+        if let Some(listener) = listener.filter(is_open) {
+            all.entry(listener.hostname.clone()).or_default().entry(secured.name.clone()).or_insert(secured);
+        }
+    }
+    all
+}
+
 /// A listener always has a chain for its own hostname, if only one that closes, so that no wider listener gets it.
 fn tls_chains(
     db: &Resolver,
     gateway: &Name,
-    listener: &Listener,
+    (listener, of_ingresses): (&Listener, &OfIngresses),
     streams: &Streams,
     policies: &mut PortPolicies,
 ) -> Vec<TlsChain> {
-    let secured = db.secured.get(&listener.owner);
+    let (secured, settings) = (db.secured.get(&listener.owner), policies.of_chain(listener));
     let termination = secured.as_ref().and_then(|secured| secured.terminations.get(listener.index));
-    let mut handlers = BTreeMap::from([(listener.hostname.clone(), Handler::Tcp(Vec::new()))]);
-    if termination.is_some_and(|termination| !termination.broken) {
-        let routes = streams.get(&listener.hostname).into_iter().flatten();
-        handlers.extend(routes.map(|(name, stream)| (name.clone(), Handler::Tcp(stream.backends.clone()))));
-        handlers.extend(
-            TableId::of(gateway, listener).map(|table| (listener.hostname.clone(), Handler::Http(table.name()))),
-        );
-    }
-    let (terminate, settings) = (termination.and_then(|own| own.tls.clone()), policies.of_chain(listener));
-    let quic = settings.get::<Http3>().is_some() && serves_quic(db, gateway, listener, terminate.as_ref(), policies);
-    let chain = |(server_name, handler)| {
-        let stream = streams.get(&listener.hostname).and_then(|routes| routes.get(&server_name));
+    let (table, routes) = (TableId::of(gateway, listener), streams.get(&listener.hostname));
+    let by_policy = settings.get::<ClientAuthorities>().map(|own| &own.0);
+    let by_ingress = of_ingresses.get(&listener.hostname).and_then(|own| own.clients.as_ref());
+    let validations: Vec<_> = by_policy.into_iter().chain(by_ingress).collect();
+    let validates = !validations.is_empty() || termination.is_some_and(|own| own.clients.is_some());
+    let quic = settings.get::<Http3>().is_some() && serves_quic(db, gateway, listener, validates, policies);
+
+    let certified = of_ingresses.iter().filter(|(_, own)| own.certificate.is_some()).map(|(name, _)| name);
+    let names: BTreeSet<_> =
+        routes.into_iter().flat_map(BTreeMap::keys).chain(certified).chain([&listener.hostname]).collect();
+    let chain = |name: &Hostname| {
+        let (own, stream) = (of_ingresses.get(name), routes.and_then(|routes| routes.get(name)));
+        let passes_through = listener.protocol == Some(Protocol::TlsPassthrough);
+        let certificate = own.and_then(|own| own.certificate.as_ref());
+        let terminate = termination.filter(|_| !passes_through).and_then(|own| own.server(certificate, &validations));
+        let handler = match (&table, stream) {
+            _ if terminate.is_none() && !passes_through => Handler::Tcp(Vec::new()),
+            (Some(table), _) => Handler::Http(table.name()),
+            (None, stream) => Handler::Tcp(stream.map(|stream| stream.backends.clone()).unwrap_or_default()),
+        };
         let admitted = stream.map(|stream| stream.admitted.clone()).unwrap_or_default();
         let quic = quic && matches!(handler, Handler::Http(_));
-        let chain = Chain { handler, admitted, settings: settings.clone() };
-        TlsChain { server_name, terminate: terminate.clone(), quic, chain }
+        TlsChain {
+            server_name: name.clone(),
+            terminate,
+            quic,
+            chain: Chain { handler, admitted, settings: settings.clone() },
+        }
     };
-    handlers.into_iter().map(chain).collect()
+    names.into_iter().map(chain).collect()
 }
 
 /// Tells the policy where it cannot.
@@ -107,11 +151,11 @@ fn serves_quic(
     db: &Resolver,
     gateway: &Name,
     listener: &Listener,
-    tls: Option<&ServerTls>,
+    validates_clients: bool,
     policies: &mut PortPolicies,
 ) -> bool {
     let udp = Port { transport: Transport::Udp, ..listener.port };
-    let (why, remedy) = if tls.is_some_and(|tls| tls.clients.is_some()) {
+    let (why, remedy) = if validates_clients {
         ("validates clients, which Envoy cannot over QUIC", "target the other listeners")
     } else if db.ports.len(&(gateway.clone(), udp)) > 0 {
         ("shares its port's number with a UDP listener", "give one of them another port")

@@ -30,7 +30,10 @@ fn in_group(kind: &str, group: &str) -> String {
 
 pub fn permit(db: &Resolver, from: &Key, to: &Key, at: &str) -> Result<(), Problem> {
     let (here, there) = (&from.name.namespace, &to.name.namespace);
-    if here == there || db.grants.values(there).iter().any(|grant| grant.spec.permits(from, to)) {
+    // An Ingress names Services by URL or as a canary, and as in ingress-nginx needs no grant for them.
+    let from = &if from.is_made() { Kind::Ingress.key(&from.name) } else { from.clone() };
+    let is_open = from.kind == Kind::Ingress && to.kind == Kind::Service;
+    if here == there || is_open || db.grants.values(there).iter().any(|grant| grant.spec.permits(from, to)) {
         return Ok(());
     }
     let remedy = format!(

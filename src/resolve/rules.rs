@@ -22,6 +22,7 @@ use crate::{
         route::{self, Route},
     },
     feature::{ExternalAuth, Resolve},
+    ingress::{Rank, Terms},
     model::{self, Action, Backend, Duration, Match, PathMatch, Retry, Setting, Target, Timeouts, Upstream},
 };
 
@@ -56,6 +57,15 @@ pub struct ResolvedRule {
     pub is_widened: bool,
     pub timeouts: Timeouts,
     pub retry: Option<Box<Retry>>,
+    /// Of an Ingress's rule.
+    pub terms: Option<Arc<Terms>>,
+}
+
+impl ResolvedRule {
+    /// Those that an Ingress's annotations and its class come to.
+    pub fn made_policies(&self) -> &[Key] {
+        self.terms.as_ref().map_or(&[], |terms| &terms.policies)
+    }
 }
 
 /// Collects what the references of one route lead to.
@@ -63,20 +73,24 @@ pub struct Context<'a> {
     db: &'a Resolver,
     route: &'a Manifest<Route>,
     rules: Rules,
+    /// Of the rule at hand.
+    terms: Option<&'a Arc<Terms>>,
 }
 
-pub fn rules(db: &Resolver, route: &Manifest<Route>) -> Rules {
+/// An Ingress has `terms` for each rule.
+pub fn rules(db: &Resolver, route: &Manifest<Route>, terms: &[Arc<Terms>]) -> Rules {
     if let Some(why) = &route.unreadable {
         return Rules { invalid: vec![(0, Problem::unreadable(why))], ..Rules::default() };
     }
-    let mut context = Context { db, route, rules: Rules::default() };
+    let mut context = Context { db, route, rules: Rules::default(), terms: None };
     if route.spec.rules.is_empty() {
         context.rules.invalid.extend(refuse_default_gateways(&route.spec).err().map(|problem| (0, problem)));
     }
     for (index, rule) in route.spec.rules.iter().enumerate() {
         let at = format!("/spec/rules/{index}");
+        context.terms = terms.get(index);
         let outcome = match route.key.kind {
-            Kind::HttpRoute | Kind::GrpcRoute => context.add_requests(index, rule, &at),
+            Kind::HttpRoute | Kind::GrpcRoute | Kind::Ingress => context.add_requests(index, rule, &at),
             _ => context.add_streams(rule, &at),
         };
         match outcome {
@@ -105,10 +119,13 @@ impl Context<'_> {
     fn add_requests(&mut self, index: usize, rule: &route::Rule, at: &str) -> Result<(), Problem> {
         let key = &self.route.key;
         let grpc = key.kind == Kind::GrpcRoute;
-        let (matches, bad_match) = match matches(rule, grpc, at) {
+        let (mut matches, bad_match) = match matches(rule, grpc, at) {
             Ok(matches) => (matches, None),
             Err(problem) => (widened(rule, grpc), Some(problem)),
         };
+        if let Some(Rank { is_exact, length, order }) = self.terms.map(|terms| terms.rank) {
+            matches.iter_mut().for_each(|(_, precedence)| *precedence = [2 * u16::from(is_exact), length, 0, order, 0]);
+        }
         let section = rule.name.as_deref().map_or_else(|| index.to_string(), str::to_owned);
         let name = format!("{}/{}/{section}", key.kind.name().to_lowercase(), key.name);
         let is_widened = bad_match.is_some();
@@ -143,6 +160,7 @@ impl Context<'_> {
             is_widened,
             timeouts: Timeouts { request, backend_request, idle: None },
             retry: retry.map(Box::new),
+            terms: self.terms.cloned(),
         });
         outcome
     }
@@ -182,9 +200,8 @@ impl Context<'_> {
         for (index, reference) in rule.backend_refs.iter().enumerate() {
             let at = format!("{at}/backendRefs/{index}");
             let own = filters(self, &reference.filters, Scope { on_backend: true, matches_prefix }, &at)?;
-            let (destination, grpc) =
-                (self.destination(&reference.backend, &at), self.route.key.kind == Kind::GrpcRoute);
-            let upstream = destination.and_then(|to| to.for_clients(self.db, grpc)).map(Target::Upstream);
+            let destination = self.destination(&reference.backend, &at);
+            let upstream = destination.and_then(|to| to.for_clients(self.db, self.speaks_grpc())).map(Target::Upstream);
             let target = own.redirect.map(|redirect| Target::Redirect(Box::new(redirect))).or(upstream);
             let (weight, filters) = (reference.weight.unwrap_or(1), Resolved::boxed(own.filters));
             backends.extend((weight > 0).then(|| Backend {
@@ -217,7 +234,11 @@ impl Context<'_> {
 
     /// None if the backend is invalid, or its BackendTLSPolicy is.
     pub fn mirror(&mut self, reference: &BackendRef, at: &str) -> Option<Upstream> {
-        self.destination(reference, at)?.for_requests(self.db, self.route.key.kind == Kind::GrpcRoute)
+        self.destination(reference, at)?.for_requests(self.db, self.speaks_grpc())
+    }
+
+    fn speaks_grpc(&self) -> bool {
+        self.route.key.kind == Kind::GrpcRoute || self.terms.is_some_and(|terms| terms.grpc.is_some())
     }
 
     pub fn external_auth(&mut self, filter: &filter::ExternalAuth, at: &str) -> Result<Setting, Problem> {

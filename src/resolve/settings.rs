@@ -2,7 +2,7 @@
 
 use std::{net::IpAddr, sync::Arc};
 
-use crate::model::Tenants;
+use crate::{api::Name, model::Tenants};
 
 #[derive(Clone)]
 pub struct ControllerSettings {
@@ -14,6 +14,8 @@ pub struct ControllerSettings {
     /// Present in a cluster, where those who write objects are not trusted to aim a proxy anywhere.
     pub tenants: Option<Tenants>,
     pub rate_limit_service: Option<(Arc<str>, u16)>,
+    /// IngressClasses of ingress-nginx to serve too, each with its Gateway.
+    pub adopted_classes: Vec<(Arc<str>, Name)>,
     /// Whether anyone fetches remote documents. If not, a stand-in takes the place of each.
     pub fetches: bool,
 }

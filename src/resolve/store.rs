@@ -11,6 +11,7 @@ use super::{
     cluster,
     gateway::{self, Gateway, Parent},
     hosts::{self, RouteRank, TableId, VirtualHostId},
+    ingress,
     kept::{self, Kept},
     listener::Listener,
     lost, pem,
@@ -26,12 +27,13 @@ use super::{
 use crate::{
     api::{
         Age, Change, Document, Key, Kind, Manifest, Name, Object, Port, ProxyState, Quarantined, Report, Spec,
-        Workload,
+        StatusAddress, Workload,
         core::{Data, EndpointSlice},
         gateway::ListenerSet,
+        ingress::{Ingress, IngressClass},
         reference::ReferenceGrant,
     },
-    memo::{Derived, Graph, Index, Memo, Table, store},
+    memo::{Derived, Graph, Index, Memo, Source, Table, store},
     model::{Fetch, Hostname, Rate, Remote, Secret, Upstream},
 };
 
@@ -79,6 +81,25 @@ store! {
         pub(super) ports: Index<(Name, Port), Hostname, Arc<Listener>>,
         /// The hostnames that have a listener.
         pub(super) claims: Index<(Name, u16, Hostname)>,
+        /// For each wildcard, the narrower hostnames that have a listener.
+        pub(super) narrower_claims: Index<(Name, u16, Hostname), Hostname>,
+        pub(super) neighbourhoods: Derived<(Name, Port), hosts::Neighbourhood>,
+
+        /// The IngressClasses that say they are the default.
+        pub(super) default_classes: Index<(), Age>,
+        pub(super) ingress_classes: Derived<Key, Arc<ingress::Class>>,
+        /// Those of every class, by each host that they name.
+        pub(super) ingresses: Index<Hostname, Age>,
+        /// The Gateways on which an Ingress has rules for a wildcard, or for every host.
+        pub(super) wide_ingress_hosts: Derived<Hostname, Vec<Name>>,
+        pub(super) ingress_hosts: Derived<Hostname, Arc<ingress::Host>>,
+        pub(super) made: Index<Key, (), Object>,
+        pub(super) ingress_listeners: Derived<Hostname, Vec<(Name, Arc<Listener>)>>,
+        pub(super) ingress_tls: Derived<Hostname, Vec<Arc<ingress::Secured>>>,
+        /// By the name that is secured, and the host that it is a name of.
+        pub(super) ingress_chains: Index<(Name, Port), (Hostname, Hostname), Arc<ingress::Secured>>,
+        /// Where a Gateway is reached, from when it has a proxy that is ready.
+        pub(super) ready_addresses: Derived<Name, Vec<StatusAddress>>,
 
         pub(super) backend_policies: Derived<Key, Arc<Policy>>,
         pub(super) policies: Derived<Key, Arc<Policy>>,
@@ -112,6 +133,8 @@ store! {
         pub rates: Index<Rate>,
         pub(super) notes: Index<Key, Note>,
 
+        pub(super) backend_secrets: Derived<Key, Vec<(Name, Arc<Secret>)>>,
+
         pub(super) closed_listeners: Derived<Key, Vec<(usize, crate::api::Problem)>>,
         pub(super) starved: Derived<(Name, Upstream), Vec<Starved>>,
         pub(super) https_redirects: Index<VirtualHostId, RouteRank, Arc<PlacedMatch>>,
@@ -131,12 +154,14 @@ impl Resolver {
         self.index_objects();
         self.resolve_certificates();
         self.resolve_gateways();
+        self.lower_ingresses();
         self.resolve_policies();
         self.resolve_routes();
         self.gather_needs();
         self.find_outages();
         self.workloads.update(&self.gateways, |key, gateway| workload::workload(self, key, gateway));
-        self.reports.update(&self.objects, |_, object| Some(status::share(status::report(self, object))));
+        self.reports
+            .update(&self.objects, |key, object| (!key.is_made()).then(|| status::share(status::report(self, object))));
         self.missed.take().into_iter().collect()
     }
 
@@ -216,15 +241,66 @@ impl Resolver {
             let counts = key.kind == Kind::ListenerSet && secured.serves_any();
             Vec::from_iter(counts.then(|| (secured.parent.gateway.clone(), key.clone(), ())))
         });
-        self.ports.update(&self.parents, |_, parent| {
-            parent
-                .listening()
-                .map(|own| ((parent.gateway.clone(), own.port), own.hostname.clone(), own.clone()))
+        self.index_listeners(&self.parents, |parent| {
+            parent.listening().map(|own| (parent.gateway.clone(), own.clone())).collect()
+        });
+    }
+
+    fn index_listeners<S: Source>(&self, source: &S, listeners: impl Fn(&S::Row) -> Vec<(Name, Arc<Listener>)>) {
+        let each = |row: &S::Row| listeners(row).into_iter();
+        let named = |row: &S::Row| each(row).filter(|(_, own)| !own.hostname.is_any());
+        self.ports.update(source, |_, row| {
+            each(row).map(|(gateway, own)| ((gateway, own.port), own.hostname.clone(), own)).collect()
+        });
+        self.claims.update(source, |_, row| {
+            named(row).map(|(gateway, own)| member((gateway, own.port.number, own.hostname.clone()))).collect()
+        });
+        self.narrower_claims.update(source, |_, row| {
+            let under_each = |(gateway, own): (Name, Arc<Listener>)| {
+                let wider: Vec<_> = own.hostname.widening().skip(1).collect();
+                wider
+                    .into_iter()
+                    .map(move |wider| ((gateway.clone(), own.port.number, wider), own.hostname.clone(), ()))
+            };
+            named(row).flat_map(under_each).collect()
+        });
+        self.route_tables.update(source, |_, row| {
+            each(row).filter_map(|(gateway, own)| TableId::of(&gateway, &own)).map(member).collect()
+        });
+    }
+
+    /// What this adds to the objects is of no concern to the stages before it.
+    fn lower_ingresses(&self) {
+        self.default_classes.update(&self.objects, |_, object| {
+            Vec::from_iter(
+                IngressClass::of(object).filter(|class| class.spec.is_default()).map(|class| ((), class.age(), ())),
+            )
+        });
+        self.ingresses.update(&self.objects, |_, object| {
+            let entries = |own: &Arc<Manifest<Ingress>>| {
+                crate::ingress::hosts(&own.spec).into_iter().map(|host| (host, own.age(), ())).collect()
+            };
+            Ingress::of(object).map_or_else(Vec::new, entries)
+        });
+        self.ingress_classes.update(&self.objects, |_, object| ingress::class(self, Spec::of(object)?).map(Arc::new));
+        self.wide_ingress_hosts
+            .update(&self.ingresses, |host, ()| host.is_wildcard().then(|| ingress::claimants(self, host)));
+        self.ingress_hosts.update(&self.ingresses, |host, ()| ingress::lower(self, host).map(Arc::new));
+        self.made.update(&self.ingress_classes, |_, class| class.made());
+        self.made.update(&self.ingress_hosts, |_, host| host.made());
+        self.made.changes(|key, _, _| self.objects.set(key, self.made.values(key).pop()));
+
+        self.ingress_listeners.update(&self.ingress_hosts, |_, host| ingress::listeners(self, host));
+        self.index_listeners(&self.ingress_listeners, Vec::clone);
+        self.neighbourhoods.update(&self.ports, |port, ()| Some(hosts::neighbourhood(self, port)));
+        self.ingress_tls.update(&self.ingress_hosts, |_, host| ingress::secure(self, host));
+        self.ingress_chains.update(&self.ingress_tls, |host, all| {
+            all.iter()
+                .map(|own| ((own.gateway.clone(), own.port), (own.name.clone(), host.clone()), own.clone()))
                 .collect()
         });
-        self.claims.update(&self.parents, |_, parent| {
-            let named = parent.listening().filter(|own| !own.hostname.is_any());
-            named.map(|own| ((parent.gateway.clone(), own.port.number, own.hostname.clone()), (), ())).collect()
+        self.ready_addresses.update(&self.proxies, |_, proxies| {
+            (proxies.unready.is_none() && !proxies.addresses.is_empty()).then(|| proxies.addresses.clone())
         });
     }
 
@@ -237,8 +313,19 @@ impl Resolver {
     }
 
     fn resolve_routes(&self) {
-        self.attachments.update(&self.objects, |_, object| attachment::attach(self, Spec::of(object)?).map(Arc::new));
-        self.rules.update(&self.attachments, |key, _| Some(Arc::new(rules::rules(self, &*self.get(key)?))));
+        self.attachments.update(&self.objects, |_, object| match object {
+            Object::Ingress(own) => ingress::attach(self, own).map(Arc::new),
+            _ => attachment::attach(self, Spec::of(object)?).map(Arc::new),
+        });
+        self.rules.update(&self.attachments, |key, _| {
+            Some(Arc::new(match self.objects.get(key)? {
+                Object::Ingress(own) => {
+                    let whole = ingress::whole(self, &own);
+                    rules::rules(self, &whole.route, &whole.terms)
+                }
+                other => rules::rules(self, Spec::of(&other)?, &[]),
+            }))
+        });
         self.vouches.update(&self.rules, |key, rules| policy::vouches(self, key, rules));
         self.vouched.update(&self.vouches, |_, vouches| vouches.iter().map(pair).collect());
         self.placements.update(&self.rules, |key, rules| placement::place(self, key, rules).map(Arc::new));
@@ -258,10 +345,6 @@ impl Resolver {
             .update(&self.placements, |_, placement| placement.extension_refs.iter().map(pair).collect());
         self.policy_gateways.update(&self.policies, |_, policy| Some(Arc::new(policy::on_gateways(self, policy))));
 
-        self.route_tables.update(&self.parents, |_, parent| {
-            let tables = parent.listening().filter_map(|listener| TableId::of(&parent.gateway, listener));
-            tables.map(member).collect()
-        });
         self.kept.update(&self.last_good_upstreams, |(gateway, upstream), ()| kept::keep(self, gateway, upstream));
         self.upstreams.update(&self.kept, |key, _| vec![member(key.clone())]);
         self.upstreams.update(&self.placements, |_, placement| placement.upstreams().map(member).collect());
@@ -286,6 +369,8 @@ impl Resolver {
         self.notes.update(&self.ties, |_, ties| ties.iter().map(pair).collect());
         self.notes.update(&self.listeners, |_, served| served.notes.iter().map(pair).collect());
         self.notes.update(&self.policy_gateways, |_, policy| policy.notes().iter().map(pair).collect());
+        self.backend_secrets.update(&self.backend_policies, |_, policy| policy::backend_secrets(self, policy));
+        self.secrets.update(&self.backend_secrets, |_, all| all.iter().cloned().map(member).collect());
     }
 
     fn find_outages(&self) {

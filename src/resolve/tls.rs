@@ -42,13 +42,28 @@ pub struct Presented {
 
 #[derive(Default, PartialEq)]
 pub struct Termination {
-    pub tls: Option<ServerTls>,
+    pub clients: Option<ClientValidation>,
     pub presented: Vec<Presented>,
     /// It should terminate TLS and cannot, so it closes its connections.
     pub broken: bool,
     /// Clients are to be validated, and there is nothing to do it with.
     pub lacks_authorities: bool,
     pub unresolved: Vec<Problem>,
+}
+
+impl Termination {
+    /// With an Ingress's certificate, if there is one, and what else validates clients. None where it must close: two
+    /// sets of authorities cannot both hold.
+    pub fn server(&self, own: Option<&Arc<Secret>>, others: &[&Option<ClientValidation>]) -> Option<ServerTls> {
+        let usual = || self.presented.iter().map(|own| own.pair.secret.clone()).collect();
+        let certificates: Vec<_> = own.map_or_else(usual, |own| vec![own.clone()]);
+        let clients = match (&self.clients, others) {
+            (clients, []) => clients.clone(),
+            (None, [only]) => Some((*only).clone()?),
+            _ => return None,
+        };
+        (!certificates.is_empty() && !self.lacks_authorities).then_some(ServerTls { certificates, clients })
+    }
 }
 
 impl Secured {
@@ -77,9 +92,12 @@ pub fn secure(db: &Resolver, parent: &Arc<Parent>) -> Option<Secured> {
 
 /// Also true of an HTTPS listener that is closed, since that has its own report.
 pub fn validates_clients(db: &Resolver, listener: &Listener) -> bool {
+    if listener.is_for_ingress {
+        return true;
+    }
     let Some(secured) = db.secured.get(&listener.owner) else { return false };
     let mut own = secured.listeners().filter(|(own, _)| own.name == listener.name);
-    own.any(|(_, own)| own.broken || own.tls.as_ref().is_some_and(|tls| tls.clients.is_some()))
+    own.any(|(_, own)| own.broken || own.clients.is_some())
 }
 
 fn terminate(db: &Resolver, gateway: &Manifest<Gateway>, listener: &Listener) -> Termination {
@@ -97,12 +115,10 @@ fn terminate(db: &Resolver, gateway: &Manifest<Gateway>, listener: &Listener) ->
         presented.extend(found.filter(|found| presented.iter().all(|other| other.key != found.key)));
         unresolved.extend(problem.map(|problem| problem.because("InvalidCertificateRef")));
     }
-    let certificates: Vec<_> = presented.iter().map(|own| own.pair.secret.clone()).collect();
     let clients = validate_clients(db, gateway, listener, &mut unresolved);
     let lacks_authorities = matches!(clients, Some(None));
-    let broken = certificates.is_empty() || lacks_authorities;
-    let tls = (!broken).then(|| ServerTls { certificates, clients: clients.flatten() });
-    Termination { tls, presented, broken, lacks_authorities, unresolved }
+    let broken = presented.is_empty() || lacks_authorities;
+    Termination { clients: clients.flatten(), presented, broken, lacks_authorities, unresolved }
 }
 
 /// `None` if the Gateway asks for no validation on this listener, and `Some(None)` if it cannot be done.
@@ -127,12 +143,13 @@ fn validate_clients(
     Some(pem.map(|pem| {
         let (name, origins) = (format!("authorities/{port}").into(), vec![gateway.key.clone()]);
         let authorities = Arc::new(Secret { name, content: SecretContent::Authorities(pem), origins });
-        ClientValidation { authorities, enforced: validation.mode == ValidationMode::AllowValidOnly }
+        let enforced = validation.mode == ValidationMode::AllowValidOnly;
+        ClientValidation { authorities, enforced, required: enforced }
     }))
 }
 
 /// Gives both where the last good key pair stands in for a bad one.
-fn certificate(db: &Resolver, from: &Key, reference: &ObjectRef, at: &str) -> (Option<Presented>, Option<Problem>) {
+pub fn certificate(db: &Resolver, from: &Key, reference: &ObjectRef, at: &str) -> (Option<Presented>, Option<Problem>) {
     let found = follow(db, from, reference, &[Kind::Secret], at).and_then(|key| fetch::<Data>(db, &key, at));
     let key = match found {
         Ok(secret) => secret.key.clone(),

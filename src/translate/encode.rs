@@ -112,7 +112,8 @@ impl Encoded {
         let placed = resolve::routes_of(db, host_id)?;
         let matches = placed.iter().zip(resolve::exposed(&placed)).map(|(placed, is_exposed)| {
             let route = self.routes.get(&placed.claim.rank.route())?;
-            let written = route.hostnames.iter().filter(|written| written.covers(&host_id.domain));
+            let written = placed.claim.hostnames.as_deref().unwrap_or(&route.hostnames);
+            let written = written.iter().filter(|written| written.covers(&host_id.domain));
             let entry = if is_exposed { &route.exposed[&placed.slot] } else { &route.matches[placed.slot] };
             Some((written.map(Hostname::specificity).max()?, entry.clone()))
         });

@@ -54,7 +54,7 @@ async fn what_an_api_server_refuses_is_refused_with_its_cause() {
         (ROUTE.replace("name: shop", "namespace: shop"), "/metadata/name", "is required"),
         (ROUTE.replace("name: shop", "name: shop\n  namspace: a"), "/metadata/namspace", "did you mean `namespace`?"),
         (ROUTE.replace("HTTPRoute", "HttpRoute"), "/kind", "did you mean `HTTPRoute`?"),
-        (ROUTE.replace("HTTPRoute", "Ingress"), "/kind", "its kinds are"),
+        (ROUTE.replace("HTTPRoute", "VirtualService"), "/kind", "its kinds are"),
         (ROUTE.replace("kind: HTTPRoute\n", ""), "/kind", "is required"),
         (ROUTE.replace("/v1", "/v2"), "/apiVersion", "gateway.networking.k8s.io/v1`"),
         (ROUTE.replace("gateway.networking", "networking"), "/apiVersion", "gateway.networking.k8s.io/v1`"),

@@ -1,6 +1,6 @@
 //! `chancery convert`: what it writes, and what it says of the rest. The tests on Envoy send requests through it.
 
-use e2e::{Output, ingress, manifest::*, repository, run};
+use e2e::{Output, ingress, ingress_class, manifest::*, repository, run};
 use serde_json::{Value, json};
 
 use crate::{assert_holds, items, piped};
@@ -13,7 +13,11 @@ fn names(output: &Output) -> Vec<String> {
     let name = |object: &Value| {
         format!("{} {}/{}", object["kind"], object["metadata"]["namespace"], object["metadata"]["name"])
     };
-    items(&output.json()["items"]).iter().map(|object| name(object).replace('"', "")).collect()
+    items(&output.json()["items"])
+        .iter()
+        .filter(|object| object["kind"] != "TrafficPolicy")
+        .map(|object| name(object).replace('"', ""))
+        .collect()
 }
 
 fn shop(annotations: &str) -> String {
@@ -21,15 +25,14 @@ fn shop(annotations: &str) -> String {
 }
 
 #[tokio::test]
-async fn the_example_gives_what_the_guide_shows_in_yaml_and_json() {
+async fn the_example_passes_check_and_is_the_same_in_yaml_and_json() {
     let example = repository().join("examples/ingress.yaml");
     let output = run(&["convert", example.to_str().unwrap()]).await;
-    let guide = std::fs::read_to_string(repository().join("docs/ingress.md")).unwrap();
-    assert_holds(&guide, output.stderr.replace(&format!("{}/", repository().display()), "").trim_end());
+    assert_eq!(output.stderr, "");
     let documents = output.success();
     assert_eq!(
         piped(&["check", "--partial", "-"], &documents).await.success(),
-        "6 objects read: 0 errors, 0 warnings\n"
+        "7 objects read: 0 errors, 0 warnings\n"
     );
 
     let list = run(&["convert", example.to_str().unwrap(), "-o", "json"]).await.json();
@@ -69,33 +72,23 @@ async fn a_canary_s_weight_is_out_of_at_least_100() {
 #[tokio::test]
 async fn whatever_is_left_behind_or_changes_is_named() {
     let path = |annotations, path: &str| ingress("other", annotations, &[&format!("shop.test{path} other")], "");
-    let tls = |entries| ingress("other", "", &["shop.test/a Prefix other"], &format!("tls: {entries}"));
     let bucket = "defaultBackend: {resource: {apiGroup: a.test, kind: Bucket, name: b}}";
     let cases = [
-        (path("affinity: cookie", "/a Prefix"), "nginx.ingress.kubernetes.io/affinity: left behind"),
+        (path("limit-connections: 3", "/a Prefix"), "nginx.ingress.kubernetes.io/limit-connections: it has no effect"),
         (path("cert-manager.io/issuer: a", "/a Prefix"), "cert-manager.io/issuer: left behind"),
         (path("a.test/author: ada", "/a Prefix"), "a.test/author: left behind"),
         (path("alb.ingress.kubernetes.io/scheme: internet-facing", "/a Prefix"), "scheme: left behind"),
         (path("argocd.argoproj.io/sync-options: Prune=false", "/a Prefix"), "sync-options: left behind"),
-        (path("limit-whitelist: 10.0.0.1", "/a Prefix"), "limit-whitelist: left behind"),
-        (path("enable-modsecurity: false", "/a Prefix"), "enable-modsecurity: left behind"),
-        (path("limit-rps: many", "/a Prefix"), "limit-rps: left behind: it is no whole number"),
+        (path("limit-whitelist: 10.0.0.1", "/a Prefix"), "limit-whitelist: it has no effect"),
+        (path("limit-rps: many", "/a Prefix"), "limit-rps: it has no effect: it is no whole number"),
         (path("proxy-read-timeout: 60s", "/a Prefix"), "no whole number of seconds"),
         (path("proxy-body-size: 4t", "/a Prefix"), "no size such as 8m"),
-        (path("backend-protocol: GRPC", "/a/b/c Prefix"), "names no gRPC service"),
-        (path("backend-protocol: HTTPS", "/a Prefix"), "needs a BackendTLSPolicy"),
-        (path("force-ssl-redirect: true", "/a Prefix"), "force-ssl-redirect: left behind"),
+        (path("backend-protocol: FCGI", "/a Prefix"), "the backend gets HTTP/1.1"),
         (path("auth-url: 'http://a.b.svc/c', auth-signin: 'https://$a/b'", "/a Prefix"), "it holds a variable"),
-        (path("use-regex: true", "/a/[0-9]+ Prefix"), "paths[0].path: left behind: it is a regular expression"),
-        (path("rewrite-target: /$1/b", "/a/(.*) ImplementationSpecific"), "neither a prefix nor the whole path"),
-        (path("", "/a ImplementationSpecific"), "whole segments only"),
-        (path("", "/a//b Prefix"), "no such path"),
+        (path("configuration-snippet: 'proxy_set_header A $b;'", "/a Prefix"), "is not set"),
         (path("", "/ Prefix"), "Ingress default/other has the same host and path"),
         (path("canary: true", "/a Prefix"), "no main Ingress"),
-        (path("canary: true, auth-type: basic", "/ Prefix"), "the settings of its main Ingress"),
-        (tls("[{hosts: [shop.test]}]"), "no default certificate"),
-        (tls("[{hosts: [else.test], secretName: a}]"), "no rule has one of its hosts"),
-        (ingress("other", "", &[], bucket), "defaultBackend: left behind: it is no Service"),
+        (ingress("other", "", &[], bucket), "its backend is no Service"),
     ];
     for (other, said) in cases {
         let output = convert(&[], &[shop("proxy-body-size: 0"), other]).await;
@@ -108,16 +101,14 @@ async fn whatever_is_left_behind_or_changes_is_named() {
 async fn a_guard_that_is_left_behind_fails_unless_that_is_allowed() {
     let annotations = [
         "auth-type: basic",
-        "auth-tls-secret: default/ca",
-        "auth-url: 'https://login.test/auth'",
-        "auth-url: 'http://login.auth.svc/auth?group=admin'",
+        "auth-tls-match-cn: CN=ada",
+        "auth-url: 'http://login.auth.svc/auth?group=$arg_group'",
         "auth-url: 'http://$host/auth'",
         "whitelist-source-range: '10.0.0.0/8 10.1.0.0/16'",
         "denylist-source-range: ','",
         "configuration-snippet: 'deny all;'",
         "enable-modsecurity: true",
-        "ssl-passthrough: true",
-        "permanent-redirect: 'https://else.test'",
+        "permanent-redirect: 'https://$arg_to'",
         "ingress.kubernetes.io/whitelist-source-range: 10.0.0.0/8",
         "traefik.ingress.kubernetes.io/router.middlewares: sso",
         "traefik.ingress.kubernetes.io/router.tls.options: clients",
@@ -126,7 +117,7 @@ async fn a_guard_that_is_left_behind_fails_unless_that_is_allowed() {
         "alb.ingress.kubernetes.io/inbound-cidrs: 10.0.0.0/8",
     ];
     for annotation in annotations {
-        let said = format!("{}: it guards access", annotation.split(':').next().unwrap());
+        let said = format!("{}: it may guard access", annotation.split(':').next().unwrap());
         let refused = convert(&[], &[shop(annotation)]).await;
         assert_eq!((refused.code, refused.stdout.as_str()), (Some(1), ""), "{annotation}");
         assert_holds(&refused.stderr, &said);
@@ -137,40 +128,25 @@ async fn a_guard_that_is_left_behind_fails_unless_that_is_allowed() {
 }
 
 #[tokio::test]
-async fn a_guarded_path_may_not_lose_requests_to_an_open_one_of_the_same_service() {
+async fn a_request_that_would_go_elsewhere_fails_the_conversion() {
     let cases = [
-        ("", "/admin Prefix shop", 0),
-        ("", "/admin ImplementationSpecific shop", 1),
-        ("", "/admin ImplementationSpecific admin", 0),
-        ("", "/(admin|root) ImplementationSpecific shop", 1),
-        ("use-regex: true", "/admin Prefix shop", 1),
-        ("backend-protocol: GRPC", "/shop.Admin Prefix shop", 1),
-        ("", "/ Prefix shop", 1),
+        ("use-regex: true", "/a/(?!b) Prefix other", "the path cannot be matched"),
+        ("rewrite-target: '/b?c=$1'", "/a/(.*) Prefix other", "the path cannot be rewritten"),
+        ("backend-protocol: GRPC", "/a/b/c Prefix other", "names no gRPC service"),
+        ("backend-protocol: GRPC, allowlist-source-range: 10.0.0.0/8", "/shop.Admin Prefix shop", "past a guard"),
     ];
-    for (annotation, path, code) in cases {
-        let guarded = ingress("staff", "allowlist-source-range: 10.0.0.0/8", &[&format!("shop.test{path}")], "");
-        let output = convert(&[], &[shop(annotation), guarded]).await;
-        let named = output.stderr.contains("could now reach Service default/shop through Ingress default/shop");
-        assert_eq!((output.code, named), (Some(code), code == 1), "{path}: {}", output.stderr);
+    for (annotations, path, why) in cases {
+        let output = convert(&[], &[shop(""), ingress("other", annotations, &[&format!("shop.test{path}")], "")]).await;
+        assert_eq!((output.code, output.stdout.as_str()), (Some(1), ""), "{path}");
+        assert_holds(&output.stderr, why);
     }
 }
 
 #[tokio::test]
-async fn a_path_that_a_longer_regular_expression_hid_is_named_and_may_not_shed_its_guard() {
-    let guard = "use-regex: true, allowlist-source-range: 10.0.0.0/8";
-    let cases = [
-        (guard, "/api/v1 Prefix", (1, true)),
-        (guard, "/api Exact", (1, true)),
-        ("use-regex: true", "/api/v1 Prefix", (0, true)),
-        (guard, "/api/v1/products Prefix", (0, false)),
-        (guard, "/apis Prefix", (0, false)),
-    ];
-    for (annotations, path, (code, named)) in cases {
-        let wide = ingress("wide", annotations, &["shop.test/api(/|$)(.*) ImplementationSpecific api"], "");
-        let output = convert(&[], &[wide, ingress("open", "", &[&format!("shop.test{path} shop")], "")]).await;
-        let said = output.stderr.contains("a wider path of Ingress default/wide took its requests");
-        assert_eq!((output.code, said), (Some(code), named), "{path}: {}", output.stderr);
-    }
+async fn a_class_that_is_served_keeps_its_gateway_and_each_certificate_gets_a_listener_set() {
+    let secured = ingress("shop", "", &["shop.test/ Prefix shop"], "tls: [{secretName: shop}]");
+    let output = convert(&[], &[ingress_class("web", ""), secured]).await;
+    assert_eq!(names(&output), ["ListenerSet default/web-shop.test", "HTTPRoute default/shop"]);
 }
 
 #[tokio::test]

@@ -6,6 +6,7 @@ mod commands;
 mod convert;
 mod diff;
 mod explain;
+mod ingresses;
 mod reading;
 mod reference;
 mod secrets;

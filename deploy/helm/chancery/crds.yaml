@@ -264,6 +264,10 @@ spec:
               basic:
                 description: Authenticates by user name and password.
                 properties:
+                  entryPerUser:
+                    default: false
+                    description: Whether the Secret instead has an entry for each user, which holds the hash.
+                    type: boolean
                   forward:
                     default: false
                     description: Whether the backend gets `Authorization`, and so the password.
@@ -275,7 +279,7 @@ spec:
                     - Disabled
                     type: string
                   secretRef:
-                    description: 'A file made by `htpasswd -s`: an entry of a Secret, by default `auth`.'
+                    description: 'A file made by `htpasswd` or `htpasswd -s`: an entry of a Secret, by default `auth`.'
                     properties:
                       key:
                         description: The entry, if it is not the usual one.
@@ -380,6 +384,10 @@ spec:
                         maxLength: 63
                         pattern: ^[-._a-zA-Z0-9]+$
                         type: string
+                      returnPath:
+                        default: false
+                        description: Whether the way back is only the path and the query, and not the whole URL.
+                        type: boolean
                       signIn:
                         description: A URL or a path to which its 401 redirects, with the request's URL added as `returnParameter`.
                         maxLength: 2048
@@ -767,7 +775,7 @@ spec:
                 - message: needs clientSecretRef, unless mode is Disabled
                   rule: has(self.mode) && self.mode == 'Disabled' || (has(self.clientSecretRef))
               targetRefs:
-                description: Gateways, ListenerSets or routes of any kind. A rule may also name the policy in an `ExtensionRef` filter.
+                description: Gateways, ListenerSets, Ingresses or routes of any kind. A rule may also name the policy in an `ExtensionRef` filter.
                 items:
                   description: An object in the policy's own namespace.
                   properties:
@@ -798,8 +806,8 @@ spec:
                 maxItems: 16
                 type: array
                 x-kubernetes-validations:
-                - message: each target must be a Gateway, a ListenerSet or a route of the group gateway.networking.k8s.io
-                  rule: self.all(t, t.group == 'gateway.networking.k8s.io' && t.kind in ['Gateway', 'ListenerSet', 'HTTPRoute', 'GRPCRoute', 'TLSRoute', 'TCPRoute', 'UDPRoute'])
+                - message: each target must be a Gateway, a ListenerSet or a route of the group gateway.networking.k8s.io, or an Ingress of networking.k8s.io
+                  rule: self.all(t, t.group == 'gateway.networking.k8s.io' && t.kind in ['Gateway', 'ListenerSet', 'HTTPRoute', 'GRPCRoute', 'TLSRoute', 'TCPRoute', 'UDPRoute'] || t.group == 'networking.k8s.io' && t.kind == 'Ingress')
             type: object
           status:
             properties:
@@ -1211,7 +1219,7 @@ spec:
                     description: What `ConsistentHash` keeps on one endpoint.
                     properties:
                       name:
-                        description: The header's or the cookie's name.
+                        description: The name of the header, the cookie or the query's parameter.
                         type: string
                       ttl:
                         description: Give a client without the cookie one that lasts this long; `0s` makes it a session cookie.
@@ -1224,13 +1232,15 @@ spec:
                         - Header
                         - Cookie
                         - ClientAddress
+                        - QueryParam
+                        - URI
                         type: string
                     required:
                     - type
                     type: object
                     x-kubernetes-validations:
-                    - message: Header and Cookie need a name, and ClientAddress takes none
-                      rule: has(self.name) == (self.type != 'ClientAddress')
+                    - message: Header, Cookie and QueryParam need a name, and ClientAddress and URI take none
+                      rule: has(self.name) != (self.type in ['ClientAddress', 'URI'])
                     - message: ttl is for a Cookie
                       rule: '!has(self.ttl) || self.type == ''Cookie'''
                   type:
@@ -1358,6 +1368,66 @@ spec:
                 x-kubernetes-validations:
                 - message: each target must be a Service of the group "" or a Backend of the group chancery.dev
                   rule: self.all(t, t.group == '' && t.kind == 'Service' || t.group == 'chancery.dev' && t.kind == 'Backend')
+              tls:
+                description: TLS to the backend, for what a BackendTLSPolicy cannot say. Where one of those applies, this does not.
+                properties:
+                  caCertificateRefs:
+                    description: ConfigMaps or Secrets with a `ca.crt`; the proxy's system roots unless given.
+                    items:
+                      description: A reference to another object.
+                      properties:
+                        group:
+                          description: Its API group; empty for core kinds.
+                          type: string
+                        kind:
+                          description: Its kind.
+                          type: string
+                        name:
+                          description: Its name.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        namespace:
+                          description: Its namespace. Another one than this object's needs a ReferenceGrant there.
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    maxItems: 8
+                    type: array
+                  clientCertificateRef:
+                    description: A TLS Secret to show the backend, in place of the Gateway's.
+                    properties:
+                      group:
+                        description: Its API group; empty for core kinds.
+                        type: string
+                      kind:
+                        description: Its kind.
+                        type: string
+                      name:
+                        description: Its name.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                      namespace:
+                        description: Its namespace. Another one than this object's needs a ReferenceGrant there.
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  hostname:
+                    description: Sent as SNI, and what the backend's certificate must be for.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                  insecureSkipVerify:
+                    default: false
+                    description: Take any certificate. Traffic is then encrypted, but whoever gets in its way can read it.
+                    type: boolean
+                type: object
+                x-kubernetes-validations:
+                - message: needs a hostname to verify
+                  rule: has(self.hostname) || has(self.insecureSkipVerify) && self.insecureSkipVerify
             required:
             - targetRefs
             type: object
@@ -1584,7 +1654,7 @@ spec:
                 - message: needs exactly one of inline, configMapRef
                   rule: 'has(self.mode) && self.mode == ''Disabled'' || ((has(self.inline) ? 1 : 0) + (has(self.configMapRef) ? 1 : 0) == 1)'
               targetRefs:
-                description: Gateways, ListenerSets, HTTPRoutes or GRPCRoutes.
+                description: Gateways, ListenerSets, HTTPRoutes, GRPCRoutes or Ingresses.
                 items:
                   description: An object in the policy's own namespace.
                   properties:
@@ -1616,8 +1686,8 @@ spec:
                 minItems: 1
                 type: array
                 x-kubernetes-validations:
-                - message: each target must be a Gateway, ListenerSet, HTTPRoute or GRPCRoute of the group gateway.networking.k8s.io
-                  rule: self.all(t, t.group == 'gateway.networking.k8s.io' && t.kind in ['Gateway', 'ListenerSet', 'HTTPRoute', 'GRPCRoute'])
+                - message: each target must be a Gateway, ListenerSet, HTTPRoute or GRPCRoute of the group gateway.networking.k8s.io, or an Ingress of networking.k8s.io
+                  rule: self.all(t, t.group == 'gateway.networking.k8s.io' && t.kind in ['Gateway', 'ListenerSet', 'HTTPRoute', 'GRPCRoute'] || t.group == 'networking.k8s.io' && t.kind == 'Ingress')
             required:
             - targetRefs
             type: object
@@ -2052,6 +2122,41 @@ spec:
                 x-kubernetes-validations:
                 - message: takes trustedHops or trustedCIDRs, not both
                   rule: '!(has(self.trustedHops) && has(self.trustedCIDRs))'
+              clientCertificates:
+                description: Validates the clients of single HTTPS listeners, as a Gateway's `tls.frontend` does for whole ports. A listener that has both is closed.
+                properties:
+                  caCertificateRefs:
+                    description: ConfigMaps or Secrets with a `ca.crt`.
+                    items:
+                      description: A reference to another object.
+                      properties:
+                        group:
+                          description: Its API group; empty for core kinds.
+                          type: string
+                        kind:
+                          description: Its kind.
+                          type: string
+                        name:
+                          description: Its name.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        namespace:
+                          description: Its namespace. Another one than this object's needs a ReferenceGrant there.
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    maxItems: 8
+                    minItems: 1
+                    type: array
+                  optional:
+                    default: false
+                    description: Admit clients that show no certificate. One that is shown must be valid.
+                    type: boolean
+                required:
+                - caCertificateRefs
+                type: object
               headerCase:
                 description: Over HTTP/1, `Title` gives clients names like `Content-Type`, and `Preserve` gives backends the names as clients spell them.
                 enum:
@@ -2588,6 +2693,31 @@ spec:
                     description: The first that fits an answer is used.
                     items:
                       properties:
+                        backendRef:
+                          description: A service that makes the page, in place of `body`. It gets a GET for `/` with the status in `X-Code` and the client's `Accept` in `X-Format`, and its answer is the client's.
+                          properties:
+                            group:
+                              description: Its API group; empty for core kinds.
+                              type: string
+                            kind:
+                              description: Its kind.
+                              type: string
+                            name:
+                              description: Its name.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                            namespace:
+                              description: Its namespace. Another one than this object's needs a ReferenceGrant there.
+                              type: string
+                            port:
+                              description: The Service's port. A Backend's endpoints have their own.
+                              maximum: 65535
+                              minimum: 1
+                              type: integer
+                          required:
+                          - name
+                          type: object
                         body:
                           description: The body, as plain text of 64 KiB at most.
                           type: string
@@ -2710,6 +2840,37 @@ spec:
                     - Disabled
                     type: string
                 type: object
+              forwardedHeaders:
+                description: Headers that tell the backend about the request, in place of any that the client sent. Those of all policies above a rule apply.
+                items:
+                  properties:
+                    from:
+                      description: What it holds. `CertificateVerdict` is `SUCCESS` for a client certificate that is verified, and else `NONE`.
+                      enum:
+                      - ClientAddress
+                      - Host
+                      - Port
+                      - Scheme
+                      - URI
+                      - RequestID
+                      - Certificate
+                      - CertificateIssuer
+                      - CertificateSubject
+                      - CertificateVerdict
+                      type: string
+                    inResponse:
+                      default: false
+                      description: Whether it goes to the client instead.
+                      type: boolean
+                    name:
+                      description: The header's name.
+                      type: string
+                  required:
+                  - name
+                  - from
+                  type: object
+                maxItems: 32
+                type: array
               grpcWeb:
                 description: Lets browsers call with gRPC-Web.
                 properties:
@@ -3099,7 +3260,7 @@ spec:
                     type: string
                 type: object
               targetRefs:
-                description: Gateways, ListenerSets, HTTPRoutes or GRPCRoutes.
+                description: Gateways, ListenerSets, HTTPRoutes, GRPCRoutes or Ingresses.
                 items:
                   description: An object in the policy's own namespace.
                   properties:
@@ -3131,8 +3292,8 @@ spec:
                 minItems: 1
                 type: array
                 x-kubernetes-validations:
-                - message: each target must be a Gateway, ListenerSet, HTTPRoute or GRPCRoute of the group gateway.networking.k8s.io
-                  rule: self.all(t, t.group == 'gateway.networking.k8s.io' && t.kind in ['Gateway', 'ListenerSet', 'HTTPRoute', 'GRPCRoute'])
+                - message: each target must be a Gateway, ListenerSet, HTTPRoute or GRPCRoute of the group gateway.networking.k8s.io, or an Ingress of networking.k8s.io
+                  rule: self.all(t, t.group == 'gateway.networking.k8s.io' && t.kind in ['Gateway', 'ListenerSet', 'HTTPRoute', 'GRPCRoute'] || t.group == 'networking.k8s.io' && t.kind == 'Ingress')
               timeouts:
                 description: A rule's own `timeouts` win, unless the policy is locked.
                 properties:

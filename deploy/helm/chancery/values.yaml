@@ -29,6 +29,21 @@ allow:
   # The namespaces whose ExtensionPolicies may run scripts and raw filters, or "*". Those can do all that a proxy can.
   extensions: []
 
+# An IngressClass, and a Gateway for it in the release's namespace.
+ingress:
+  enabled: false
+  className: chancery
+  # Whether Ingresses that name no class get this one.
+  default: false
+  # With ingress-nginx, the class has that controller's defaults. With none, it has the specification's.
+  compatibility: ingress-nginx
+  # The entries of ingress-nginx's ConfigMap, as in that chart's controller.config.
+  config: {}
+  # A TLS Secret in the release's namespace, for hosts without their own. Empty means a self-signed one.
+  defaultCertificate: ""
+  # An IngressClass of ingress-nginx to serve too, without writing the status of its Ingresses.
+  adopt: ""
+
 # Envoy's ratelimit service, for a TrafficPolicy's rateLimit.
 rateLimit:
   enabled: false

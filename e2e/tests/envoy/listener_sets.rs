@@ -60,3 +60,29 @@ async fn allowed_sets_add_listeners_and_lose_conflicts_to_the_gateway_and_to_old
     site.remove("old");
     get("contested.test").until_backend("young").await;
 }
+
+#[tokio::test]
+async fn a_port_s_route_tables_grow_with_its_listeners_and_still_tell_a_misdirected_request() {
+    let site = Site::new();
+    let _servers = site.services(["app"], BackendBuilder::http);
+    let mut gateway = yaml(&gateway());
+    gateway["spec"]["allowedListeners"] = yaml("namespaces: {from: Same}");
+    let hosts = (0..70).map(|n| format!("h{n}.many.test")).chain(["*.many.test".into()]);
+    let sets = hosts.enumerate().flat_map(|(n, host)| {
+        let listener = format!("{{name: a, protocol: HTTPS, port: {HTTPS_PORT}, hostname: '{host}', tls: {{certificateRefs: [{{name: all}}]}}}}");
+        let (name, parent) = (format!("s{n}"), format!("parentRefs: [{{kind: ListenerSet, name: s{n}}}]"));
+        [object("ListenerSet", &name, &format!("{{parentRef: {{name: web}}, listeners: [{listener}]}}")), forward("HTTPRoute", &name, "app", &parent)]
+    });
+    site.apply("all", sets.chain([gateway.to_string(), tls_secret("all", &site.ca.issue(&["*.many.test"]))]));
+    let (_chancery, envoy) = site.start().await;
+    let via = |name, host| site.https(name).host(host).get("/");
+    e2e::assert_outcomes([
+        (via("h1.many.test", "h1.many.test"), "app"),
+        (via("h1.many.test", "h2.many.test"), "421"),
+        (via("h1.many.test", "x.many.test"), "421"),
+        (via("x.many.test", "y.many.test"), "app"),
+        (via("x.many.test", "h2.many.test"), "421"),
+    ])
+    .await;
+    assert_eq!(envoy.config_dump().await.to_string().matches("needs a connection of its own").count(), 70 + 71);
+}

@@ -11,6 +11,7 @@ mod commands;
 mod controller;
 mod examples;
 mod harness;
+mod ingress;
 mod monitoring;
 mod proxies;
 mod replicas;

@@ -11,15 +11,21 @@ async fn said(program: &str, arguments: &[&str]) -> String {
 }
 
 #[tokio::test]
-async fn sha1_is_served_and_every_other_hash_closes_the_route_and_names_its_user() {
+async fn md5_and_sha1_are_served_and_every_other_hash_closes_the_route_and_names_its_user() {
     let site = Site::new();
     let _servers = site.services(["app"], BackendBuilder::http);
-    let good = said("htpasswd", &["-nbs", "ada", PASSWORD]).await;
+    let long = "0123456789".repeat(9);
+    let users = [("ada", PASSWORD), ("cy", PASSWORD), ("di", &long), ("ed", "x"), ("flo", PASSWORD)];
+    let mut good = said("htpasswd", &["-nbs", "ada", PASSWORD]).await;
+    for (user, password) in &users[1..4] {
+        good += &said("htpasswd", &["-nb", user, password]).await;
+    }
+    good += &format!("flo:{}", said("openssl", &["passwd", "-1", PASSWORD]).await);
     let mut files = vec![("good".to_owned(), good.clone())];
-    for flag in ["-nb", "-nbB", "-nb2", "-nb5", "-nbd", "-nbp"] {
+    for flag in ["-nbB", "-nb2", "-nb5", "-nbd", "-nbp"] {
         files.push((format!("file{}", files.len()), good.clone() + &said("htpasswd", &[flag, "bob", "hunter2"]).await));
     }
-    for flag in ["-apr1", "-1", "-5", "-6"] {
+    for flag in ["-5", "-6"] {
         files.push((
             format!("file{}", files.len()),
             format!("{good}bob:{}", said("openssl", &["passwd", flag, "hunter2"]).await),
@@ -39,7 +45,15 @@ async fn sha1_is_served_and_every_other_hash_closes_the_route_and_names_its_user
 
     let credentials = format!("Basic {}", BASE64_STANDARD.encode(format!("ada:{PASSWORD}")));
     let get = |name: &str| site.http().get(&format!("/{name}")).header("authorization", &credentials);
-    assert_eq!(get("good").await.seen().header("x-auth-user"), Some("ada"));
+    for (user, password) in users {
+        let with = |password| {
+            site.http()
+                .get("/good")
+                .header("authorization", format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{password}"))))
+        };
+        assert_eq!(with(password).await.seen().header("x-auth-user"), Some(user));
+        with("wrong").await.assert_status(401);
+    }
     for (name, file) in &files[1..] {
         get(name).await.assert_status(500);
         let problem = chancery.until_problem(&format!("AuthPolicy/{name}"), "htpasswd -s").await.to_string();

@@ -46,10 +46,11 @@ impl Live {
     /// Nothing for a kind whose status is never ours.
     pub fn read(kind: Kind, object: &Value) -> Option<Self> {
         let metadata = &object["metadata"];
+        let annotations = if kind == Kind::Ingress { &metadata["annotations"] } else { &Value::Null };
         kind.has_status().then(|| Self {
             version: metadata["resourceVersion"].as_str().unwrap_or_default().into(),
             generation: metadata["generation"].as_i64(),
-            fingerprint: fingerprint([&metadata["uid"], &metadata["generation"], &object["spec"]]),
+            fingerprint: fingerprint([&metadata["uid"], &metadata["generation"], &object["spec"], annotations]),
             status: object["status"].to_string().into(),
             replaced: false,
             ours: false,

@@ -115,6 +115,7 @@ fn added(forward: &Forward) -> Vec<HeaderValue> {
     });
     let orders = sign_in.into_iter().chain(forward.host.clone().map(|host| ("x-chancery-host", host)));
     let all = DESCRIPTION.map(|(name, format)| (name, format.to_owned())).into_iter();
+    let all = all.chain(forward.return_path.then(|| ("x-chancery-way-back", "%REQ(:path)%".into())));
     let all = all.chain(orders.map(|(name, text)| (name, literal_header(&text))));
     all.map(|(name, value)| HeaderValue { key: name.into(), value, ..rest() }).collect()
 }

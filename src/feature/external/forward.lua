@@ -13,12 +13,13 @@ end
 function envoy_on_request(call)
   local headers = call:headers()
   local host, sign_in = take(headers, "x-chancery-host"), take(headers, "x-chancery-sign-in")
+  local way_back = take(headers, "x-chancery-way-back") or headers:get("x-original-url")
   headers:replace(":method", "GET")
   if host then
     headers:replace(":authority", host)
   end
   if sign_in then
-    call:streamInfo():dynamicMetadata():set("chancery", "sign_in", sign_in .. escape(headers:get("x-original-url")))
+    call:streamInfo():dynamicMetadata():set("chancery", "sign_in", sign_in .. escape(way_back))
   end
 end
 

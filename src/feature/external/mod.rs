@@ -70,6 +70,9 @@ struct Forward {
     /// The query parameter for the way back; `rd` unless given.
     #[schemars(length(max = 63), pattern("^[-._a-zA-Z0-9]+$"))]
     return_parameter: Option<String>,
+    /// Whether the way back is only the path and the query, and not the whole URL.
+    #[serde(default)]
+    return_path: bool,
     /// Headers of its answer that go to the backend. A client's own copies are removed, but for
     /// `Authorization` and `Cookie`.
     #[serde(default)]

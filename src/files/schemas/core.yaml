@@ -151,6 +151,24 @@ ConfigMap:
     binaryData: *bytes
     immutable: {type: boolean}
 
+IngressClass:
+  required: [spec]
+  properties:
+    spec:
+      type: object
+      required: [controller]
+      properties:
+        controller: {type: string}
+        parameters:
+          type: object
+          required: [kind, name]
+          properties:
+            apiGroup: {type: string}
+            kind: {type: string}
+            name: {type: string}
+            namespace: *label
+            scope: {type: string, enum: [Cluster, Namespace]}
+
 Ingress:
   required: [spec]
   properties:

@@ -1,14 +1,16 @@
 //! The policies on a backend: its BackendPolicy's settings, and its BackendTLSPolicy.
 
+use std::sync::Arc;
+
 use super::{
     Policy, PolicyField,
     precedence::{decide, on_object},
 };
 use crate::{
-    api::{Key, Kind, Manifest, Problem, backend::BackendTlsPolicy},
-    feature::{BACKEND_TLS, Guard},
-    model::{Authorities, ClientTls, Needs, Origins, Setting, Settings},
-    resolve::{Resolver, tls},
+    api::{Key, Kind, Manifest, Name, Problem, backend::BackendTlsPolicy},
+    feature::{BACKEND_TLS, BackendTls, Guard},
+    model::{Authorities, ClientTls, Needs, Origins, Secret, Setting, Settings},
+    resolve::{Resolver, status::Note, tls},
 };
 
 /// A broken one keeps its field, so that it still wins and nothing falls back to plaintext.
@@ -39,11 +41,26 @@ pub fn resolve_tls(db: &Resolver, manifest: &Manifest<BackendTlsPolicy>) -> Poli
     policy
 }
 
-/// The BackendTLSPolicy in force on a port, with its settings unless it is broken.
+/// The policy that gives a port TLS, with its settings unless it is broken. A BackendTLSPolicy comes first.
 pub fn backend_tls(db: &Resolver, backend: &Key, port: Option<&str>) -> Option<(Key, Option<ClientTls>)> {
     let levels = on_object(db, Kind::BackendTlsPolicy, backend, port.as_slice());
-    let (policy, own) = decide(&levels).chosen.pop()?;
-    Some((policy.key.clone(), own.setting.as_ref().and_then(Setting::get).cloned()))
+    if let Some((policy, own)) = decide(&levels).chosen.pop() {
+        return Some((policy.key.clone(), own.setting.as_ref().and_then(Setting::get).cloned()));
+    }
+    let levels = on_object(db, Kind::BackendPolicy, backend, port.as_slice());
+    let mut chosen = decide(&levels).chosen.into_iter();
+    chosen.find_map(|(policy, own)| Some((policy.key.clone(), own.setting.as_ref()?.get::<BackendTls>()?.0.clone())))
+}
+
+/// What a BackendPolicy needs on each Gateway that uses its targets.
+pub fn backend_secrets(db: &Resolver, policy: &Policy) -> Option<Vec<(Name, Arc<Secret>)>> {
+    let secrets = policy.fields.iter().flat_map(|own| &own.setting).flat_map(|setting| &setting.needs().secrets);
+    let on_each_gateway = |secret: &Arc<Secret>| {
+        let notes = policy.targets.iter().flat_map(|target| db.notes.keys(&target.key));
+        let user = |note| if let Note::UsedBy(gateway) = note { Some((gateway, secret.clone())) } else { None };
+        notes.filter_map(user).collect::<Vec<_>>()
+    };
+    Some(secrets.flat_map(on_each_gateway).collect::<Vec<_>>()).filter(|all| !all.is_empty())
 }
 
 pub fn backend_settings(db: &Resolver, backend: &Key, port: Option<&str>, origins: &mut Origins) -> Settings {

@@ -13,6 +13,7 @@ use crate::{
     },
 };
 
+const VOUCHING: [Kind; 2] = [Kind::AuthPolicy, Kind::TrafficPolicy];
 /// These carry a client's own credentials, which a backend checks for itself.
 const CREDENTIALS: [&str; 2] = ["authorization", "cookie"];
 
@@ -21,13 +22,15 @@ const CREDENTIALS: [&str; 2] = ["authorization", "cookie"];
 pub fn vouches(db: &Resolver, route: &Key, rules: &Rules) -> Option<Vec<(Key, Arc<str>)>> {
     let attachments = db.attachments.get(route)?;
     let listeners = attachments.listeners.iter();
-    let inherited = listeners.flat_map(|(gateway, listener)| on_listeners(db, Kind::AuthPolicy, gateway, &[listener]));
+    let inherited = listeners
+        .flat_map(|(gateway, listener)| VOUCHING.iter().flat_map(|kind| on_listeners(db, *kind, gateway, &[listener])));
     let astray = lost::quarantine(db, route).and_then(|own| db.policies.get(&own.policy));
     let inherited: Vec<_> = inherited.flatten().map(|attached| attached.policy).chain(astray).collect();
     let mut vouches = Vec::new();
     for rule in &rules.requests {
-        let targeting = on_object(db, Kind::AuthPolicy, route, rule.section.as_deref().as_slice());
-        let named = rule.auth_policies.iter().filter_map(|key| db.policies.get(key));
+        let targeting =
+            VOUCHING.iter().flat_map(|kind| on_object(db, *kind, route, rule.section.as_deref().as_slice()));
+        let named = rule.auth_policies.iter().chain(rule.made_policies()).filter_map(|key| db.policies.get(key));
         let own = targeting.into_iter().flatten().map(|attached| attached.policy).chain(named);
         let policies: Vec<_> = own.chain(inherited.iter().cloned()).collect();
         let of_policies = policies.iter().flat_map(|policy| &policy.fields).flat_map(|own| &own.guard.vouches);

@@ -14,7 +14,7 @@ mod stream;
 mod target;
 
 pub use applied::{Applied, Effect, applied_on_backend, applied_on_rule};
-pub use backend::{backend_settings, backend_tls};
+pub use backend::{backend_secrets, backend_settings, backend_tls};
 pub use gateways::{OnGateways, gateways_of, on_gateways};
 pub use identity::{vouched, vouches};
 pub use listener::PortPolicies;

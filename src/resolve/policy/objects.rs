@@ -9,7 +9,7 @@ use crate::{
         reference::{BackendRef, ObjectRef},
     },
     feature::Objects,
-    model::{BackendPort, Protocol, Tenants, Upstream},
+    model::{BackendPort, Protocol, Secret, Tenants, Upstream},
     resolve::{
         Resolver, backend, cluster,
         reference::{fetch, follow},
@@ -52,6 +52,11 @@ impl Objects for Resolver {
 
     fn document(&self, id: &Arc<str>) -> Option<Document> {
         self.settings.fetches.then(|| self.documents.get(id).unwrap_or_default())
+    }
+
+    fn key_pair(&self, from: &Key, reference: &ObjectRef, at: &str) -> Result<Arc<Secret>, Problem> {
+        let (found, problem) = tls::certificate(self, from, reference, at);
+        found.map(|own| own.pair.secret.clone()).ok_or_else(|| problem.unwrap_or_else(|| Problem::unreadable("no key")))
     }
 
     fn authorities(&self, from: &Key, references: &[ObjectRef], at: &str) -> Result<Option<Arc<str>>, Problem> {

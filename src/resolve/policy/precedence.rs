@@ -62,6 +62,12 @@ pub fn on_listeners(db: &Resolver, kind: Kind, gateway: &Name, listeners: &[&Lis
     inherited.into_iter().flatten().chain(on_object(db, kind, owner, &names)).collect()
 }
 
+/// Those of a kind among the policies that a rule names.
+pub fn named(db: &Resolver, kind: Kind, keys: &[Key]) -> Level {
+    let policies = keys.iter().filter(|key| key.kind == kind).filter_map(|key| db.policies.get(key));
+    policies.map(|policy| Attached { closes: policy.closes(), policy, section: None }).collect()
+}
+
 /// One field of one policy.
 pub type Choice<'a> = (&'a Arc<Policy>, &'a PolicyField);
 

@@ -5,11 +5,11 @@ use std::{cell::RefCell, collections::HashMap, rc::Rc, sync::Arc};
 use super::{
     Policy,
     listener::settings_of,
-    precedence::{Attached, Level, decide, on_listeners, on_object},
+    precedence::{Level, decide, named, on_listeners, on_object},
 };
 use crate::{
     api::{Key, Kind, Name},
-    feature::{ExternalAuth, ListenerTimeouts, Objection, Place},
+    feature::{ClientAuthorities, ExternalAuth, ListenerTimeouts, Objection, Place},
     model::{Policies, Retry, Settings, Strictness, Timeouts, Upstream},
     resolve::{
         Resolver,
@@ -64,7 +64,11 @@ pub fn on_rule(
         settings: &policies.settings,
         listener_settings: &|| settings_of(db, gateway, listener),
         is_https: listener.protocol == Some(Protocol::Https),
-        validates_clients: &|| tls::validates_clients(db, listener),
+        validates_clients: &|| {
+            tls::validates_clients(db, listener)
+                || settings_of(db, gateway, listener).get::<ClientAuthorities>().is_some()
+                    && listener.protocol == Some(Protocol::Https)
+        },
     };
     let attached = stack.levels.iter().flatten().filter(|_| !stack.is_closed);
     for (policy, own) in attached.flat_map(|own| own.policy.fields.iter().map(|field| (&own.policy, field))) {
@@ -171,9 +175,9 @@ pub fn levels_on_rule(
 ) -> Vec<Level> {
     let of_kind = |kind| {
         let mut levels = on_listeners(db, kind, gateway, &[listener]);
+        levels.push(named(db, kind, rule.made_policies()));
         levels.extend(on_object(db, kind, route, rule.section.as_deref().as_slice()));
-        let named = rule.auth_policies.iter().filter(|key| key.kind == kind).filter_map(|key| db.policies.get(key));
-        levels.push(named.map(|policy| Attached { closes: policy.closes(), policy, section: None }).collect());
+        levels.push(named(db, kind, &rule.auth_policies));
         levels
     };
     KINDS.into_iter().flat_map(of_kind).collect()

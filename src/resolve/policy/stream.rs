@@ -5,11 +5,12 @@
 
 use super::{
     Policy,
-    precedence::{Attached, decide, on_listeners},
+    precedence::{Attached, decide, named, on_listeners},
 };
 use crate::{
     api::{Key, Kind, Name},
     feature::{Authorization, Objection},
+    ingress::Terms,
     model::Admitted,
     resolve::{Resolver, listener::Listener, status::Note},
 };
@@ -18,12 +19,15 @@ pub fn admitted(
     db: &Resolver,
     gateway: &Name,
     listener: &Listener,
-    route: &Key,
+    (route, terms): (&Key, Option<&Terms>),
     notes: &mut Vec<(Key, Note)>,
 ) -> Admitted {
     let mut levels = on_listeners(db, Kind::AuthPolicy, gateway, &[listener]);
+    levels.push(named(db, Kind::AuthPolicy, terms.map_or(&[], |terms| &terms.policies)));
     let on_route = db.attached_policies.values(&(Kind::AuthPolicy, route.clone()));
-    let by_name = levels.iter().flatten().filter(|attached| attached.section.is_some()).chain(&on_route);
+    // An annotation must be no way out from under the guards of a listener that carries requests.
+    let is_binding = |attached: &&Attached| attached.section.is_some() || listener.is_for_ingress;
+    let by_name = levels.iter().flatten().filter(is_binding).chain(&on_route);
     let mut is_closed = false;
     for Attached { policy, closes, .. } in by_name {
         let fields = unenforceable(policy);
@@ -32,7 +36,7 @@ pub fn admitted(
         let note = |field| Note::Objects { gateway: gateway.clone(), field, objection: objection.clone() };
         notes.extend(fields.into_iter().map(|field| (policy.key.clone(), note(field))));
     }
-    for Attached { policy, closes, .. } in levels.iter().flatten().filter(|attached| attached.section.is_none()) {
+    for Attached { policy, closes, .. } in levels.iter().flatten().filter(|attached| !is_binding(attached)) {
         is_closed |= *closes && judges_connections(policy);
         let note = |field| Note::Inapplicable { gateway: gateway.clone(), field, listener: listener.name.clone() };
         notes.extend(unenforceable(policy).into_iter().map(|field| (policy.key.clone(), note(field))));

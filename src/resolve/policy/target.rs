@@ -48,7 +48,7 @@ fn fault(db: &Resolver, kind: Kind, target: &Key, section: Option<&str>, at: &st
     let (what, names): (_, Vec<&str>) = match &object {
         Object::Route(route) => ("rule", route.spec.rules.iter().filter_map(|rule| rule.name.as_deref()).collect()),
         Object::Service(service) => ("port", service.spec.ports.iter().map(|port| &*port.name).collect()),
-        Object::Backend(_) => ("section", Vec::new()),
+        Object::Backend(_) | Object::Ingress(_) => ("section", Vec::new()),
         _ => ("listener", listeners.iter().map(|listener| &*listener.name).collect()),
     };
     let closes = if feature::is_strict(kind) { ", so all of it is closed" } else { "" };

@@ -30,7 +30,9 @@ pub fn of_route(db: &Resolver, route: &Manifest<Route>) -> Option<Serving> {
     }
     let (placement, mut serves_any) = (db.placements.get(&route.key), false);
     for (gateway, listener) in &attachments.listeners {
-        if let Some(problem) = why_closed(db, listener) {
+        // An Ingress's host may have a certificate of its own.
+        let has_own_tls = route.key.kind == Kind::Ingress && listener.protocol_name() != "HTTP" && listener.is_served();
+        if let Some(problem) = why_closed(db, listener).filter(|_| !has_own_tls) {
             let outage = outage(Cause::ListenerClosed, "clients cannot connect", "/spec/parentRefs", &problem);
             judge.add(blame(outage, [&listener.owner]));
             continue;
@@ -60,8 +62,12 @@ struct Judge<'a> {
 impl<'a> Judge<'a> {
     fn rule(&mut self, listener: &Listener, PlacedMatch { route: served, claim, .. }: &PlacedMatch) -> bool {
         let index = usize::from(claim.rank.rule.0);
-        let Some(rule) = self.rules.requests.iter().find(|rule| rule.index == index) else { return false };
+        let Some(rule) = self.rules.requests.get(index) else { return false };
         let at = format!("/spec/rules/{index}");
+        if let Some(problem) = rule.terms.as_ref().and_then(|terms| terms.closed.as_ref()) {
+            self.add(outage(Cause::ClosedByPolicy, GETS_500, &at, problem));
+            return false;
+        }
         match &served.rule.action {
             Action::Fail(why) if served.rule.action != rule.model.action => {
                 let applied = policy::applied_on_rule(self.db, &claim.gateway, listener, &self.route.key, rule);
@@ -108,8 +114,15 @@ impl<'a> Judge<'a> {
 
     fn stream(&mut self, listener: &Listener, Stream { backends, claim, .. }: &Stream) -> bool {
         let valid: Vec<usize> = (0..self.route.spec.rules.len()).filter(|index| self.is_valid(*index)).collect();
-        if self.rules.streams.is_empty() {
+        if self.rules.streams.is_empty() && self.route.key.kind != Kind::Ingress {
             self.lacks_backend(valid.first().copied().unwrap_or_default(), IS_CUT);
+            return false;
+        }
+        let passing = self.rules.requests.iter().find(|own| {
+            own.terms.as_ref().is_some_and(|terms| terms.passes_through && terms.hostnames.contains(&claim.listener))
+        });
+        if let Some(rule) = passing.filter(|rule| matches!(rule.model.action, Action::Fail(_))) {
+            self.failing_rule(rule.index, &format!("/spec/rules/{}", rule.index));
             return false;
         }
         if backends.is_empty() {
@@ -120,7 +133,7 @@ impl<'a> Judge<'a> {
             return false;
         }
         let references: Vec<_> = valid.into_iter().flat_map(|index| self.weighted(index)).collect();
-        let mut serves_any = false;
+        let mut serves_any = self.route.key.kind == Kind::Ingress;
         for (position, ((at, reference), (_, destination))) in references.iter().zip(&self.rules.streams).enumerate() {
             // The backends of a UDPRoute are all in one upstream.
             let upstream = backends.get(position).or(backends.first()).and_then(|(_, upstream)| upstream.as_ref());
@@ -192,7 +205,10 @@ impl<'a> Judge<'a> {
     fn fault_of(&self, policy: &Policy) -> Problem {
         let may_tell = !self.db.in_cluster() || policy.key.name.namespace == self.route.name().namespace;
         let of_targets = policy.targets.iter().flat_map(|target| &target.fault).map(|(_, problem)| problem);
-        let closes = format!("{} cannot be applied", policy.key);
+        let closes = match policy.key.is_made() {
+            true => "an annotation cannot be applied".to_owned(),
+            false => format!("{} cannot be applied", policy.key),
+        };
         match policy.problems.iter().chain(of_targets).next().filter(|_| may_tell) {
             Some(own) => Problem {
                 reason: "ClosedByPolicy",

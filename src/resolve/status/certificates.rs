@@ -49,7 +49,12 @@ fn names(db: &Resolver, listener: &Listener, presented: &Presented) -> Option<Pr
     Some(not_covered(presented, &hosts))
 }
 
-fn covers(presented: &Presented, host: &Hostname) -> bool {
+/// Of one that is served for one name.
+pub fn faults(presented: &Presented, host: &Hostname) -> impl Iterator<Item = Problem> + use<> {
+    dates(presented).into_iter().chain((!covers(presented, host)).then(|| not_covered(presented, host.as_str())))
+}
+
+pub fn covers(presented: &Presented, host: &Hostname) -> bool {
     host.is_any() || presented.pair.names.iter().any(|name| vouches(name, host.as_str()))
 }
 

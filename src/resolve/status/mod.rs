@@ -12,10 +12,10 @@ use std::{
     sync::{Arc, LazyLock},
 };
 
-pub use certificates::distrusted;
+pub use certificates::{covers, distrusted, faults};
 pub use redirect::to_https;
 
-use super::{Resolver, backend, lost, serving, slice};
+use super::{Resolver, backend, ingress, lost, serving, slice};
 use crate::api::{Condition, Key, Name, Object, Problem, Report, Status};
 use crate::feature::Objection;
 
@@ -43,11 +43,13 @@ pub fn report(db: &Resolver, object: &Object) -> Report {
     if let Some(report) = lost::held(db, object) {
         return report;
     }
-    let rejection = db.rejections.get(object.key()).map(|reason| {
-        let remedy = "change what it names; until then, proxies keep its last good form or close it";
-        Problem::new("Rejected", "", reason, remedy)
-    });
-    let mut writer = Writer { generation: object.generation(), problems: Vec::new(), rejection };
+    match object {
+        Object::Ingress(own) => return ingress::of_ingress(db, own),
+        Object::IngressClass(class) => return ingress::of_class(db, &class.key),
+        _ => {}
+    }
+    let mut writer =
+        Writer { generation: object.generation(), problems: Vec::new(), rejection: rejection(db, object.key()) };
     let serving = match object {
         Object::Route(route) => serving::of_route(db, route),
         Object::Gateway(_) | Object::ListenerSet(_) => serving::of_parent(db, object.key()),
@@ -74,6 +76,11 @@ pub fn report(db: &Resolver, object: &Object) -> Report {
     }
     writer.problems.extend(writer.rejection);
     Report { status, problems: writer.problems, serving }
+}
+
+pub fn rejection(db: &Resolver, key: &Key) -> Option<Problem> {
+    let remedy = "change what it names; until then, proxies keep its last good form or close it";
+    db.rejections.get(key).map(|reason| Problem::new("Rejected", "", reason, remedy))
 }
 
 /// Most Services and EndpointSlices have nothing to report.

@@ -53,6 +53,7 @@ fn settings(in_cluster: bool) -> ControllerSettings {
         controller_name: "chancery.dev/gateway-controller".into(),
         bind_address: [127, 0, 0, 1].into(),
         fetches: false,
+        adopted_classes: Vec::new(),
         rate_limit_service: None,
         reserved_ports: if in_cluster { vec![19001] } else { Vec::new() },
         tenants: in_cluster.then(|| Tenants {

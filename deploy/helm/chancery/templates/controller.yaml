@@ -65,6 +65,9 @@ spec:
             {{- with .Values.allow.extensions }}
             - --allow-extensions={{ join "," . }}
             {{- end }}
+            {{- if and (.Values.ingress).enabled (.Values.ingress).adopt }}
+            - --adopt-ingress-class={{ .Values.ingress.adopt }}={{ .Release.Namespace }}/{{ $name }}-ingress
+            {{- end }}
             {{- if (.Values.rateLimit).enabled }}
             - --rate-limit-service={{ $name }}-ratelimit.{{ .Release.Namespace }}.svc.{{ .Values.clusterDomain }}:8081
             {{- end }}

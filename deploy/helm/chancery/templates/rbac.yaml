@@ -11,6 +11,9 @@
 - apiGroups: [gateway.networking.k8s.io]
   resources: [gatewayclasses/status]
   verbs: [patch]
+- apiGroups: [networking.k8s.io]
+  resources: [ingressclasses]
+  verbs: [list, watch]
 # A proxy's zone is that of its node.
 - apiGroups: [""]
   resources: [nodes]
@@ -36,6 +39,12 @@
     - tcproutes/status
     - tlsroutes/status
     - udproutes/status
+  verbs: [patch]
+- apiGroups: [networking.k8s.io]
+  resources: [ingresses]
+  verbs: [list, watch]
+- apiGroups: [networking.k8s.io]
+  resources: [ingresses/status]
   verbs: [patch]
 {{- $kinds := list }}
 {{- $statuses := list }}

@@ -2,6 +2,7 @@
 
 mod accepted;
 mod explained;
+mod ingresses;
 mod precedence;
 mod regexes;
 

@@ -1,24 +1,31 @@
-//! What `chancery convert` writes passes `check`, and routes requests as the Ingresses did.
+//! Served or converted, Ingresses do what they do under ingress-nginx.
 
 use axum::Router;
 use axum::http::{HeaderMap, StatusCode, Uri};
 use axum::response::IntoResponse;
+use base64::prelude::*;
 use e2e::grpc::{get_feature, say_hello};
-use e2e::manifest::{HTTP_PORT, HTTPS_PORT, tls_secret};
-use e2e::{BackendBuilder, Chancery, Envoy, Site, assert_outcomes, ingress};
+use e2e::manifest::{secret, tls_secret};
+use e2e::{BackendBuilder, Site, assert_outcomes, ingress};
 use tonic::Code;
 
-async fn serve(site: &Site, ingresses: impl IntoIterator<Item = String>) -> (Chancery, Envoy) {
-    site.apply("ingresses", ingresses);
-    let ports = [format!("--http-port={HTTP_PORT}"), format!("--https-port={HTTPS_PORT}")];
-    site.apply("converted", [site.run("convert", &[&ports[0], &ports[1]]).await.success()]);
-    let report = site.run("check", &[]).await.success();
-    assert!(report.ends_with(" 0 errors, 0 warnings\n"), "{report}");
-    site.start().await
-}
+use super::{Way, both_ways, serve};
 
-#[tokio::test]
-async fn hosts_path_types_named_ports_and_the_default_backend() {
+both_ways!(
+    hosts_path_types_named_ports_and_the_default_backend,
+    tls_covers_a_whole_host_and_plaintext_is_redirected,
+    rewrites_give_the_backend_the_path_that_nginx_did,
+    a_canary_goes_by_header_then_cookie_then_weight,
+    grpc_calls_reach_their_service_and_only_over_tls,
+    an_auth_url_and_source_ranges_still_guard,
+    cors_limits_and_timeouts,
+    passwords_and_sign_in_on_the_same_host_or_outside,
+    redirects_and_aliases,
+    headers_mirrors_retries_and_error_pages,
+    affinity_hashing_and_balancing
+);
+
+async fn hosts_path_types_named_ports_and_the_default_backend(way: Way) {
     let site = Site::new();
     let _servers = site.services(["blue", "green", "wild", "fallback"], BackendBuilder::http);
     let team = site.backend("team").http();
@@ -41,7 +48,7 @@ async fn hosts_path_types_named_ports_and_the_default_backend() {
             "defaultBackend: {service: {name: fallback, port: {name: main}}}",
         ),
     ];
-    let _running = serve(&site, ingresses).await;
+    let _running = serve(&site, way, ingresses).await;
 
     let cases = [
         ("shop.test", "/cart", "blue"),
@@ -60,13 +67,14 @@ async fn hosts_path_types_named_ports_and_the_default_backend() {
         ("rest.test", "/a", "blue"),
         ("rest.test", "/b", "fallback"),
         ("unknown.test", "/any", "green"),
-        ("unknown.test", "/cart", "fallback"),
+        ("unknown.test", "/cart", "404"),
+        ("shop.test", "/docsets", "green"),
+        ("a.b.wild.test", "/any", "green"),
     ];
     assert_outcomes(cases.map(|(host, path, outcome)| (site.http().host(host).get(path), outcome))).await;
 }
 
-#[tokio::test]
-async fn tls_covers_a_whole_host_and_plaintext_is_redirected() {
+async fn tls_covers_a_whole_host_and_plaintext_is_redirected(way: Way) {
     let site = Site::new();
     let _servers = site.services(["blue", "green"], BackendBuilder::http);
     let team = site.backend("team").http();
@@ -81,11 +89,18 @@ async fn tls_covers_a_whole_host_and_plaintext_is_redirected() {
         ingress("cart", "", &["shop.test/hook/cart Prefix blue", "plain.test/ Prefix green"], ""),
         ingress("team/many", "", &many, "tls: [{hosts: ['*.team.test'], secretName: wild}]"),
     ];
-    let _running = serve(&site, ingresses).await;
+    let _running = serve(&site, way, ingresses).await;
 
     let plain = |host| site.http().host(host);
     let moved = plain("shop.test").get("/a?b=c").await.assert_status(308);
     assert_eq!(moved.header("location"), Some("https://shop.test:8443/a?b=c"));
+    let reply = site.https("shop.test").get("/a").header("x-real-ip", "10.0.0.1").await;
+    assert_eq!(reply.header("strict-transport-security"), Some("max-age=31536000; includeSubDomains"));
+    let told = ["x-real-ip", "x-forwarded-host", "x-forwarded-port", "x-forwarded-scheme"];
+    assert_eq!(
+        told.map(|name| reply.seen().header(name).unwrap().to_owned()),
+        ["127.0.0.1", "shop.test", "8443", "https"]
+    );
     assert_outcomes([
         (site.https("shop.test").get("/a"), "blue"),
         (site.https("shop.test").get("/hook"), "green"),
@@ -99,8 +114,7 @@ async fn tls_covers_a_whole_host_and_plaintext_is_redirected() {
     .await;
 }
 
-#[tokio::test]
-async fn rewrites_give_the_backend_the_path_that_nginx_did() {
+async fn rewrites_give_the_backend_the_path_that_nginx_did(way: Way) {
     let site = Site::new();
     let _servers = site.services(["blue"], BackendBuilder::http);
     let cases = [
@@ -112,20 +126,20 @@ async fn rewrites_give_the_backend_the_path_that_nginx_did() {
         ("/first", "/fixed", "/first/x?z=1", "/fixed?z=1"),
         ("/given", "/given", "/given/x", "/given/x"),
         ("/here$", "/home", "/here", "/home"),
+        ("/users/([0-9]+)/(.+)", "/u/$2/of/$1", "/Users/7/cart?a=b", "/u/cart/of/7?a=b"),
         ("/(.*)", "/app/$1", "/x", "/app/x"),
     ];
     let ingresses = cases.iter().enumerate().map(|(n, (path, target, ..))| {
         let path = format!("{path} ImplementationSpecific blue");
         ingress(&format!("rewrite-{n}"), &format!("rewrite-target: '{target}'"), &[&path], "")
     });
-    let _running = serve(&site, ingresses).await;
+    let _running = serve(&site, way, ingresses).await;
     for (_, _, sent, seen) in cases {
         assert_eq!(site.http().get(sent).await.seen().path, seen);
     }
 }
 
-#[tokio::test]
-async fn a_canary_goes_by_header_then_cookie_then_weight() {
+async fn a_canary_goes_by_header_then_cookie_then_weight(way: Way) {
     let site = Site::new();
     let _servers = site.services(["blue", "green"], BackendBuilder::http);
     let canary = |name: &str, annotations: &str| {
@@ -140,7 +154,7 @@ async fn a_canary_goes_by_header_then_cookie_then_weight() {
         canary("value", "canary-by-header: x-next, canary-by-header-value: ada"),
         canary("pattern", "canary-by-header: x-next, canary-by-header-pattern: '^ada|bob'"),
     ];
-    let _running = serve(&site, ingresses).await;
+    let _running = serve(&site, way, ingresses).await;
 
     let get = |path| site.http().get(path);
     assert_outcomes([
@@ -160,8 +174,7 @@ async fn a_canary_goes_by_header_then_cookie_then_weight() {
     get("/half").until_spread(&["blue", "green"]).await;
 }
 
-#[tokio::test]
-async fn grpc_calls_reach_their_service_and_only_over_tls() {
+async fn grpc_calls_reach_their_service_and_only_over_tls(way: Way) {
     let site = Site::new();
     let _guides = site.services(["guide"], BackendBuilder::route_guide);
     let _greeters = site.services(["greeter"], BackendBuilder::greeter);
@@ -175,17 +188,17 @@ async fn grpc_calls_reach_their_service_and_only_over_tls() {
             "tls: [{secretName: rpc}]",
         ),
     ];
-    let _running = serve(&site, ingresses).await;
+    let _running = serve(&site, way, ingresses).await;
 
     let (secure, plain) = (site.https("rpc.test").channel(), site.http().host("rpc.test").channel());
     assert_eq!(get_feature(&secure, &[]).await.unwrap(), "guide");
     assert_eq!(say_hello(&secure, &[]).await.unwrap(), "greeter");
     assert_eq!(say_hello(&plain, &[]).await.unwrap(), "greeter");
-    assert_eq!(get_feature(&plain, &[]).await.unwrap_err().code(), Code::Unavailable);
+    let refusal = get_feature(&plain, &[]).await.unwrap_err();
+    assert!(way == Way::Served || refusal.code() == Code::Unavailable, "{refusal}");
 }
 
-#[tokio::test]
-async fn an_auth_url_and_source_ranges_still_guard() {
+async fn an_auth_url_and_source_ranges_still_guard(way: Way) {
     let site = Site::new();
     let _servers = site.services(["blue", "green"], BackendBuilder::http);
     // Like many a sign-in service, it answers 200 on every path but the one that checks.
@@ -203,7 +216,7 @@ async fn an_auth_url_and_source_ranges_still_guard() {
         ingress("office", ranges, &["/office Prefix blue"], ""),
         ingress("public", "denylist-source-range: 127.0.0.5", &["/ Prefix green"], ""),
     ];
-    let _running = serve(&site, ingresses).await;
+    let _running = serve(&site, way, ingresses).await;
 
     let admitted = site.http().get("/account/a").header("cookie", "session=1").header("x-user", "eve").await;
     assert_eq!(admitted.seen().header("x-user"), Some("ada"));
@@ -223,8 +236,7 @@ async fn an_auth_url_and_source_ranges_still_guard() {
     .await;
 }
 
-#[tokio::test]
-async fn cors_limits_and_timeouts() {
+async fn cors_limits_and_timeouts(way: Way) {
     let site = Site::new();
     let _servers = site.services(["blue"], BackendBuilder::http);
     let on = |name: &str, annotations| ingress(name, annotations, &[&format!("/{name} Prefix blue")], "");
@@ -235,7 +247,7 @@ async fn cors_limits_and_timeouts() {
         on("body", "proxy-body-size: 1k"),
         on("slow", "proxy-read-timeout: 1, proxy-connect-timeout: 30"),
     ];
-    let (_chancery, envoy) = serve(&site, ingresses).await;
+    let (_chancery, envoy) = serve(&site, way, ingresses).await;
 
     let preflight = async |path, origin| {
         let request = site.http().request("OPTIONS", path).header("access-control-request-method", "PUT");
@@ -250,12 +262,154 @@ async fn cors_limits_and_timeouts() {
     assert_outcomes([
         (site.http().get("/rate"), "blue"),
         (site.http().get("/rate"), "blue"),
-        (site.http().get("/rate"), "429"),
+        (site.http().get("/rate"), "503"),
         (site.http().source([127, 0, 0, 2]).get("/rate"), "blue"),
         (post(1024), "blue"),
         (post(1025), "413"),
+        (site.http().request("POST", "/any").body(vec![0; (1 << 20) + 1]), "413"),
         (site.http().get("/slow").header("x-echo-delay", 30_000), "504"),
     ])
     .await;
     assert!(envoy.config_dump().await.to_string().contains(r#""connect_timeout":"30s""#));
+}
+
+async fn passwords_and_sign_in_on_the_same_host_or_outside(way: Way) {
+    let site = Site::new();
+    let _servers = site.services(["blue"], BackendBuilder::http);
+    let (proxy, outside) = (site.backend("proxy").http(), site.backend("outside").http());
+    site.expose("proxy", [&proxy]);
+    // The example of ingress-nginx's guide, in which the password is `bar`.
+    let hash = "$apr1$OFG3Xybp$ckL0FHDAkoXYIlH9.cysT0";
+    site.apply("users", [secret("file", &[("auth", &format!("foo:{hash}"))]), secret("map", &[("foo", hash)])]);
+    let on = |name: &str, annotations: &str| ingress(name, annotations, &[&format!("a.test/{name} Prefix blue")], "");
+    let ingresses = [
+        on("file", "auth-type: basic, auth-secret: file, auth-realm: Staff"),
+        on("map", "auth-type: basic, auth-secret: map, auth-secret-type: auth-map"),
+        on(
+            "sso",
+            "auth-url: 'https://$host/oauth2/auth', auth-signin: 'https://$host/oauth2/start?rd=$escaped_request_uri'",
+        ),
+        on("out", &format!("auth-url: 'http://{}/check?group=a'", outside.address)),
+        ingress("proxy", "", &["a.test/oauth2 Prefix proxy"], ""),
+    ];
+    let _running = serve(&site, way, ingresses).await;
+
+    let get = |path| site.http().host("a.test").get(path);
+    let basic = |credentials: &str| format!("Basic {}", BASE64_STANDARD.encode(credentials));
+    for path in ["/file", "/map"] {
+        let seen = get(path).header("authorization", basic("foo:bar")).await.seen();
+        assert_eq!([seen.header("authorization"), seen.header("x-chancery-password")], [None, None]);
+        assert_outcomes([
+            (get(path), "401"),
+            (get(path).header("authorization", basic("foo:baz")), "401"),
+            (get(path).header("authorization", basic(&format!("foo:{hash}"))), "401"),
+            (get(path).header("x-chancery-password", basic(&format!("foo:{hash}"))), "401"),
+        ])
+        .await;
+    }
+    assert_outcomes([(get("/sso"), "blue"), (get("/out"), "blue")]).await;
+    assert_eq!([&*proxy.requests()[0].path, &*outside.requests()[0].path], ["/oauth2/auth", "/check?group=a"]);
+    proxy.force_status(Some(401));
+    assert_eq!(get("/sso/a?b").await.assert_status(302).header("location"), Some("/oauth2/start?rd=%2Fsso%2Fa%3Fb"));
+}
+
+async fn redirects_and_aliases(way: Way) {
+    let site = Site::new();
+    let _servers = site.services(["blue"], BackendBuilder::http);
+    let on = |name: &str, annotations| ingress(name, annotations, &[&format!("{name}.test/ Prefix blue")], "");
+    let ingresses = [
+        on("fixed", "permanent-redirect: 'https://else.test/a?b=c', permanent-redirect-code: 308"),
+        on("kept", "temporal-redirect: 'https://else.test$request_uri'"),
+        on("below", "permanent-redirect: 'https://else.test/old$request_uri'"),
+        on("away", "rewrite-target: 'https://else.test/x'"),
+        on("app", "app-root: /app, from-to-www-redirect: true, server-alias: 'other.test, kept.test'"),
+        on("forced", "force-ssl-redirect: true"),
+    ];
+    let _running = serve(&site, way, ingresses).await;
+    let cases = [
+        ("fixed.test", "/x?y", 308, "https://else.test/a?b=c"),
+        ("kept.test", "/x?y", 302, "https://else.test/x?y"),
+        ("below.test", "/x?y", 301, "https://else.test/old/x?y"),
+        ("away.test", "/y", 302, "https://else.test/x"),
+        ("app.test", "/", 302, "/app"),
+        ("other.test", "/", 302, "/app"),
+        ("www.app.test", "/x", 308, "http://app.test:8080/x"),
+        ("forced.test", "/x", 308, "https://forced.test:8443/x"),
+    ];
+    for (host, path, status, location) in cases {
+        let reply = site.http().host(host).get(path).await;
+        assert_eq!((reply.status, reply.header("location")), (status, Some(location)), "{host}");
+    }
+    assert_eq!(site.http().host("other.test").get("/app").await.backend(), Some("blue"));
+}
+
+async fn headers_mirrors_retries_and_error_pages(way: Way) {
+    let site = Site::new();
+    let [_blue, shadow, pages, broken] = site.services(["blue", "shadow", "pages", "broken"], BackendBuilder::http);
+    broken.force_status(Some(502));
+    let snippet = r#"more_set_headers "X-Frame-Options: DENY" "Request-Id: $req_id"; # a comment
+        proxy_set_header l5d-dst-override $service_name.$namespace:$service_port;
+        proxy_set_header X-Client $remote_addr; proxy_set_header Cookie ""; proxy_http_version 1.1;"#;
+    let on =
+        |name: &str, annotations: &str, to: &str| ingress(name, annotations, &[&format!("/{name} Prefix {to}")], "");
+    let ingresses = [
+        on("snippet", &format!("configuration-snippet: {}", serde_json::json!(snippet)), "blue"),
+        on("vhost", "upstream-vhost: inner.test, rewrite-target: /, x-forwarded-prefix: /vhost", "blue"),
+        on("mirror", "mirror-target: 'http://shadow.default.svc$request_uri'", "blue"),
+        on("retry", "proxy-next-upstream: 'error http_502 non_idempotent', proxy-next-upstream-tries: 4", "broken"),
+        on("errors", "custom-http-errors: '404,502', default-backend: pages", "broken"),
+    ];
+    let _running = serve(&site, way, ingresses).await;
+
+    let reply = site.http().get("/snippet").header("cookie", "a=b").header("x-client", "forged").await;
+    let seen = reply.seen();
+    assert_eq!(
+        (reply.header("x-frame-options"), reply.header("request-id")),
+        (Some("DENY"), seen.header("x-request-id"))
+    );
+    assert_eq!(
+        ["l5d-dst-override", "x-client", "cookie"].map(|name| seen.header(name)),
+        [Some("blue.default:80"), Some("127.0.0.1"), None]
+    );
+    let seen = site.http().host("outer.test").get("/vhost/a").await.seen();
+    let told = ["host", "x-forwarded-host", "x-forwarded-prefix"].map(|name| seen.header(name).unwrap());
+    assert_eq!((&*seen.path, told), ("/", ["inner.test", "outer.test", "/vhost"]));
+    site.http().get("/mirror/a").await.assert_status(200);
+    shadow.until_requests("/mirror/a", 1).await;
+    site.http().get("/retry").await.assert_status(502);
+    assert_eq!(broken.requests_to("/retry").len(), 4);
+    let seen = site.http().request("POST", "/errors/a").header("accept", "text/html").await.seen();
+    assert_eq!((&*seen.path, seen.header("x-code"), seen.header("x-format")), ("/", Some("502"), Some("text/html")));
+    assert_eq!(pages.requests().len(), 1);
+}
+
+async fn affinity_hashing_and_balancing(way: Way) {
+    let site = Site::new();
+    let servers = ["a", "b", "c"].map(|name| site.backend(name).http());
+    ["sticky", "hashed", "turns"].iter().for_each(|service| site.expose(service, &servers));
+    let on = |name: &str, annotations| ingress(name, annotations, &[&format!("/{name} Prefix {name}")], "");
+    let ingresses = [
+        on("sticky", "affinity: cookie, session-cookie-name: route, session-cookie-max-age: 172800"),
+        on("hashed", "upstream-hash-by: $arg_user"),
+        on("turns", "load-balance: round_robin"),
+    ];
+    let _running = serve(&site, way, ingresses).await;
+
+    let first = site.http().get("/sticky").await;
+    let given: Vec<_> = first.headers.get_all("set-cookie").iter().map(|line| line.to_str().unwrap()).collect();
+    assert!(
+        given.iter().any(|line| line.starts_with("route=") && line.contains("Max-Age=172800; Path=/sticky")),
+        "{given:?}"
+    );
+    let cookies: Vec<_> = given.iter().map(|line| line.split(';').next().unwrap()).collect();
+    let again = site.http().get("/sticky").header("cookie", cookies.join("; ")).tally(20).await;
+    assert_eq!(Vec::from_iter(again.keys()), [first.backend().unwrap()]);
+    let mut chosen = std::collections::BTreeSet::new();
+    for user in 0..20 {
+        let tally = site.http().get(&format!("/hashed?user={user}")).tally(4).await;
+        assert_eq!(tally.len(), 1);
+        chosen.extend(tally.into_keys());
+    }
+    assert!(chosen.len() > 1);
+    assert!(site.http().get("/turns").tally(30).await.values().all(|count| (8..=12).contains(count)));
 }

@@ -3,11 +3,14 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use envoy_types::pb::envoy::extensions::filters::http::basic_auth::v3::BasicAuth;
+use envoy_types::pb::envoy::extensions::filters::http::{basic_auth::v3::BasicAuth, lua::v3::Lua};
 
 use super::{Guard, Merge, Objection, Place, jwt::Jwt, prelude::*, sources::Sources};
 use crate::{
-    api::{Kind, reference::DataRef},
+    api::{
+        Kind,
+        reference::{DataRef, ObjectRef},
+    },
     envoy::{chain, headers},
     model::digest,
     snapshot::Part,
@@ -15,6 +18,8 @@ use crate::{
 
 const FILTER: Slot = chain::slot("basic");
 const USER_HEADER: &str = "x-auth-user";
+/// What `md5_crypt.lua` hands on.
+const HASHED_HEADER: &str = "x-chancery-password";
 /// No password is known to have this hash.
 const STAND_IN: &str = "stand-in:{SHA}AAAAAAAAAAAAAAAAAAAAAAAAAAA=";
 
@@ -22,8 +27,11 @@ const STAND_IN: &str = "stand-in:{SHA}AAAAAAAAAAAAAAAAAAAAAAAAAAA=";
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Spec {
-    /// A file made by `htpasswd -s`: an entry of a Secret, by default `auth`.
+    /// A file made by `htpasswd` or `htpasswd -s`: an entry of a Secret, by default `auth`.
     secret_ref: DataRef,
+    /// Whether the Secret instead has an entry for each user, which holds the hash.
+    #[serde(default)]
+    entry_per_user: bool,
     /// The header that tells the backend the user's name; `x-auth-user` unless given.
     user_header: Option<String>,
     /// Whether the backend gets `Authorization`, and so the password.
@@ -48,11 +56,20 @@ impl Feature for Basic {
     const MERGE: Merge = Merge::Identity;
     const FILTERS: &[Slot] = &[FILTER];
 
-    fn resolve(Spec { secret_ref, user_header, forward }: Spec, cx: &mut Resolve, at: &str) -> Result<Self, Problem> {
+    fn resolve(spec: Spec, cx: &mut Resolve, at: &str) -> Result<Self, Problem> {
+        let Spec { secret_ref, entry_per_user, user_header, forward } = spec;
         let user_header = user_header.unwrap_or_else(|| USER_HEADER.into());
         text::modified_header(&user_header, &format!("{at}/userHeader"))?;
         let at = format!("{at}/secretRef");
-        let (secret, file) = cx.entry((Kind::Secret, &secret_ref, "auth"), STAND_IN, &at)?;
+        let (secret, file) = if entry_per_user {
+            let namespace = secret_ref.namespace.as_deref().map(Box::from);
+            let whole = ObjectRef { name: secret_ref.name.as_str().into(), namespace, ..ObjectRef::default() };
+            let (secret, entries) =
+                cx.entries(Kind::Secret, &whole, STAND_IN.split_once(':').unwrap_or_default(), &at)?;
+            (secret, entries.iter().flat_map(|(user, hash)| [user.as_bytes(), b":", hash, b"\n"].concat()).collect())
+        } else {
+            cx.entry((Kind::Secret, &secret_ref, "auth"), STAND_IN, &at)?
+        };
         let users = users(&encoding_rs::UTF_8.decode(&file).0)
             .map_err(|(fault, remedy)| Problem::invalid(&at, format!("in {secret}, {fault}"), remedy))?;
         Ok(Self { name: digest(&(secret, secret_ref.key, &user_header, forward)), users, user_header, forward })
@@ -63,16 +80,29 @@ impl Feature for Basic {
     }
 
     fn share(&self) -> Vec<(&'static str, Part)> {
-        let file = self.users.iter().fold(String::new(), |file, (user, hash)| file + user + ":" + hash + "\n");
-        let check =
-            BasicAuth { users: Some(secret(&file)), forward_username_header: self.user_header.clone(), ..rest() };
-        let hide = (!self.forward).then(|| extension("hide", headers::removal("authorization")));
-        vec![chain::shared(
-            &FILTER,
-            &self.name,
-            [extension("check", check)].into_iter().chain(hide).collect(),
-            Vec::new(),
-        )]
+        let (mut file, mut settings) = (String::new(), String::new());
+        for (user, hash) in &self.users {
+            let Some(setting) = md5_setting(hash) else {
+                file += &format!("{user}:{hash}\n");
+                continue;
+            };
+            let again = ring::digest::digest(&ring::digest::SHA1_FOR_LEGACY_USE_ONLY, hash.as_bytes());
+            file += &format!("{user}:{{SHA}}{}\n", BASE64_STANDARD.encode(again));
+            settings += &format!("[{}] = {},", lua_string(user), lua_string(setting));
+        }
+        let script = format!("local settings = {{{settings}}}\n{}", include_str!("md5_crypt.lua"));
+        let hash = (!settings.is_empty()).then(|| Lua { default_source_code: Some(secret(&script)), ..rest() });
+        let check = BasicAuth {
+            users: Some(secret(&file)),
+            forward_username_header: self.user_header.clone(),
+            authentication_header: hash.iter().map(|_| HASHED_HEADER).collect(),
+            ..rest()
+        };
+        let hidden =
+            [hash.as_ref().map(|_| ("forget", HASHED_HEADER)), (!self.forward).then_some(("hide", "authorization"))];
+        let hide = hidden.into_iter().flatten().map(|(name, header)| extension(name, headers::removal(header)));
+        let filters = hash.map(|own| extension("hash", own)).into_iter().chain([extension("check", check)]).chain(hide);
+        vec![chain::shared(&FILTER, &self.name, filters.collect(), Vec::new())]
     }
 
     fn describe(&self) -> String {
@@ -114,8 +144,8 @@ fn users(file: &str) -> Result<BTreeMap<String, String>, (String, String)> {
             return Err((format!("line {number} is not USER:HASH"), "make the file with `htpasswd -s`".into()));
         };
         let sha1 = hash.strip_prefix("{SHA}").and_then(|hash| BASE64_STANDARD.decode(hash).ok());
-        if sha1.is_none_or(|bytes| bytes.len() != 20) {
-            let fault = format!("the password of {user:?} is {}, and Envoy can check only SHA-1", scheme(hash));
+        if sha1.is_none_or(|bytes| bytes.len() != 20) && md5_setting(hash).is_none() {
+            let fault = format!("the password of {user:?} is {}, and Envoy can check only MD5 and SHA-1", scheme(hash));
             return Err((
                 fault,
                 format!("set a long random one with `htpasswd -s FILE USER`, for {user:?} and any like it"),
@@ -131,11 +161,21 @@ fn users(file: &str) -> Result<BTreeMap<String, String>, (String, String)> {
     Ok(users)
 }
 
+/// The `$magic$salt$` of a hash that `md5_crypt.lua` can make.
+fn md5_setting(hash: &str) -> Option<&str> {
+    let (salt, sum) = hash.strip_prefix("$apr1$").or(hash.strip_prefix("$1$"))?.split_once('$')?;
+    (salt.len() <= 8 && sum.len() == 22).then(|| &hash[..hash.len() - sum.len()])
+}
+
+fn lua_string(text: &str) -> String {
+    format!("'{}'", text.bytes().map(|byte| format!("\\{byte:03}")).collect::<String>())
+}
+
 fn scheme(hash: &str) -> &'static str {
     let known = [
         ("$2", "a bcrypt hash"),
-        ("$apr1$", "an Apache MD5 hash"),
-        ("$1$", "an MD5-crypt hash"),
+        ("$apr1$", "a damaged hash"),
+        ("$1$", "a damaged hash"),
         ("$5$", "a SHA-256-crypt hash"),
         ("$6$", "a SHA-512-crypt hash"),
         ("{SSHA}", "a salted SHA-1 hash"),

@@ -1,0 +1,310 @@
+//! The Ingresses of one host together. They come oldest first, and the first to claim something keeps it.
+
+use std::{
+    collections::{HashMap, hash_map::Entry},
+    sync::Arc,
+};
+
+use super::{
+    Class, Host, Member, Share, Surroundings,
+    annotations::Annotations,
+    auth,
+    backend::Port,
+    canary::Canary,
+    claims, closes, differs, is_for,
+    location::{self, Location, Reading},
+    rules::Writer,
+    tls::{self, Handshake, Tls},
+    wishes::Wishes,
+};
+use crate::{
+    api::{
+        Kind, Manifest, Problem,
+        ingress::{Backend, Ingress, PathType, ServiceBackend},
+        reason,
+    },
+    model::Hostname,
+};
+
+/// A member, as far as it has been read.
+pub struct Party<'a> {
+    pub ingress: &'a Manifest<Ingress>,
+    pub class: &'a Class,
+    pub wishes: Wishes<'a>,
+    pub canary: Option<Canary>,
+    /// Why its paths must answer 500.
+    pub closed: Option<Arc<Problem>>,
+    /// Whether it has a rule for the host, and not just a certificate or a default backend.
+    claims: bool,
+}
+
+/// One path of one party.
+#[derive(Clone)]
+pub struct Path<'a> {
+    pub party: usize,
+    pub pointer: String,
+    pub text: &'a str,
+    r#type: PathType,
+    /// None for the one that keeps a host's other requests from wider hosts.
+    pub backend: Option<&'a ServiceBackend>,
+    pub canary: Option<(usize, &'a ServiceBackend)>,
+    pub closed: Option<Arc<Problem>>,
+}
+
+pub fn lower(host: &Hostname, members: &[Member], around: &dyn Surroundings) -> Host {
+    let (mut parties, mut unread): (Vec<_>, Vec<_>) = members.iter().map(|own| Party::read(own, host, around)).unzip();
+    let mut shares: Vec<Share> = parties.iter().map(|_| Share::default()).collect();
+    let paths = paths(host, &parties, &mut shares, around);
+    let locations = locate(paths, &parties, &mut shares);
+    for (index, annotations) in unread.iter_mut().enumerate() {
+        let on_host = |path: &str| {
+            let Path { party, text, backend, .. } = &locations.iter().find(|own| own.matcher.takes(path))?.path;
+            let other =
+                Some(&parties[*party]).filter(|other| *party != index && other.wishes.rewrites(text).is_none())?;
+            Some(Port::of((*backend)?, other.ingress.name(), around).reference())
+        };
+        let external = auth::external(annotations, "", parties[index].ingress.name(), &on_host, around);
+        parties[index].wishes.made.extend(external);
+        parties[index].read_satisfy(annotations);
+    }
+    let handshake = handshake(&parties, &mut unread);
+    close(&mut parties, unread, &mut shares);
+
+    let mains = || parties.iter().enumerate().filter(|(_, own)| own.is_main());
+    let mut names = vec![host.clone()];
+    for alias in mains().map(|(_, own)| &own.wishes.aliases).find(|all| !all.is_empty()).into_iter().flatten() {
+        names.extend((!names.contains(alias) && !around.is_claimed(alias)).then(|| alias.clone()));
+    }
+    let certified = parties.iter().filter(|own| own.canary.is_none() && own.has_tls(host)).collect::<Vec<_>>();
+    let certificates =
+        |name: &Hostname| certified.iter().flat_map(|own| tls::certificates(own.ingress, name)).collect();
+    let tls_of = |name: &Hostname, like: &Hostname| {
+        let certificates: Vec<_> =
+            [certificates(name), if name == like { Vec::new() } else { certificates(like) }].concat();
+        Tls { name: name.clone(), certificates, handshake: None }
+    };
+    let asked = handshake.as_ref().map(|(party, own)| (parties[*party].ingress.name().clone(), own.clone()));
+    let mut tls: Vec<_> = names.iter().map(|name| Tls { handshake: asked.clone(), ..tls_of(name, host) }).collect();
+
+    let (names, has_tls) = (names.into(), !certified.is_empty());
+    let mut writer = Writer { host, names, has_tls, handshake, parties: &parties, around, shares };
+    locations.iter().for_each(|location| writer.path(location));
+    if let Some((party, root)) = mains().find_map(|(party, own)| Some((party, own.wishes.app_root.as_ref()?))) {
+        writer.app_root(party, root);
+    }
+    let www = mains().find(|(_, own)| own.wishes.redirects_www).zip(other_spelling(host));
+    if let Some(((party, _), other)) =
+        www.filter(|(_, other)| !writer.names.contains(other) && !around.is_claimed(other))
+    {
+        writer.www(party, &other);
+        tls.push(tls_of(&other, host));
+    }
+    tls.retain(|own| !own.certificates.is_empty() || own.handshake.is_some());
+    Host { shares: writer.shares, tls }
+}
+
+impl<'a> Party<'a> {
+    fn read((ingress, class): &'a Member, host: &Hostname, around: &dyn Surroundings) -> (Self, Annotations<'a>) {
+        let mut annotations = Annotations::of(&ingress.spec);
+        let spec = &ingress.spec.spec;
+        let is_default = host.is_any() && spec.default_backend.is_some() && !class.is_nginx;
+        let (canary, claims) = (Canary::read(&mut annotations), claims(&ingress.spec, host));
+        let wishes = match canary {
+            _ if !claims && !is_default => {
+                annotations.ignore("");
+                Wishes::default()
+            }
+            Some(_) => Wishes::of_canary(&mut annotations),
+            None => Wishes::read(&mut annotations, (ingress.name(), class), host, around),
+        };
+        (Self { ingress, class, wishes, canary, closed: None, claims }, annotations)
+    }
+
+    fn is_main(&self) -> bool {
+        self.claims && self.canary.is_none()
+    }
+
+    /// In ingress-nginx any `tls` turns HTTPS on for all hosts of the Ingress's rules, if only with the default certificate.
+    fn has_tls(&self, host: &Hostname) -> bool {
+        let entries = &self.ingress.spec.spec.tls;
+        let is_listed = |name: Hostname| entries.iter().any(|entry| entry.hosts.iter().any(|own| is_for(own, &name)));
+        match self.class.is_nginx {
+            true => self.claims && !entries.is_empty(),
+            false if host.is_any() => !entries.is_empty(),
+            false => host.widening().take(2).any(is_listed) || entries.iter().any(|entry| entry.hosts.is_empty()),
+        }
+    }
+
+    fn read_satisfy(&self, annotations: &mut Annotations) {
+        let guards = self.wishes.policies(self.class).filter(|own| own.key.kind == Kind::AuthPolicy).count();
+        if annotations.text("satisfy") == Some("any") && guards > 1 {
+            annotations.differs("satisfy", "a request must pass every guard, and not just one");
+        }
+    }
+
+    /// Its paths on the host.
+    fn paths(&self, party: usize, host: &Hostname, problems: &mut Vec<Problem>) -> Vec<Path<'a>> {
+        let rules = self.ingress.spec.spec.rules.iter().enumerate().filter(|(_, rule)| is_for(&rule.host, host));
+        let all =
+            rules.flat_map(|(rule, own)| own.http.paths.iter().enumerate().map(move |(at, path)| (rule, at, path)));
+        let paths = all.filter_map(|(rule, at, own)| {
+            let path = Path::new(party, format!("/spec/rules/{rule}/http/paths/{at}"), &own.backend, problems)?;
+            Some(Path { text: if own.path.is_empty() { "/" } else { &own.path }, r#type: own.path_type, ..path })
+        });
+        paths.collect()
+    }
+
+    /// Its `defaultBackend`. In ingress-nginx that is for unknown hosts only where the Ingress has no rules.
+    fn default_path(&self, party: usize, host: &Hostname, problems: &mut Vec<Problem>) -> Option<Path<'a>> {
+        let backend = self.ingress.spec.spec.default_backend.as_ref();
+        let backend = backend.filter(|_| self.claims || host.is_any() && !self.class.is_nginx)?;
+        Path::new(party, "/spec/defaultBackend".into(), backend, problems)
+    }
+}
+
+impl<'a> Path<'a> {
+    fn root(party: usize, pointer: String, backend: Option<&'a ServiceBackend>) -> Self {
+        Self { party, pointer, text: "/", r#type: PathType::Prefix, backend, canary: None, closed: None }
+    }
+
+    fn new(party: usize, pointer: String, backend: &'a Backend, problems: &mut Vec<Problem>) -> Option<Self> {
+        problems.extend(
+            backend.service.is_none().then(|| differs(&pointer, "it has no effect: its backend is no Service")),
+        );
+        Some(Self::root(party, pointer, Some(backend.service.as_ref()?)))
+    }
+
+    pub fn is_default(&self) -> bool {
+        !self.pointer.contains("/paths/")
+    }
+
+    /// Paths with the same one take the same requests.
+    fn claim(&self) -> (&'a str, PathType) {
+        match self.r#type {
+            PathType::Exact => (self.text, self.r#type),
+            _ if self.text == "/" => ("", PathType::Prefix),
+            PathType::Prefix => (self.text.trim_end_matches('/'), self.r#type),
+            PathType::ImplementationSpecific => (self.text, self.r#type),
+        }
+    }
+}
+
+fn paths<'a>(host: &Hostname, parties: &[Party<'a>], shares: &mut [Share], around: &dyn Surroundings) -> Vec<Path<'a>> {
+    let (mut written, mut defaults) = (Vec::new(), Vec::new());
+    for (index, (party, share)) in parties.iter().zip(&mut *shares).enumerate() {
+        written.extend(party.paths(index, host, &mut share.problems));
+        defaults.extend(party.default_path(index, host, &mut share.problems));
+    }
+    // An Ingress that is nothing but a default backend has the better claim to unknown hosts.
+    defaults.sort_by_key(|path| !parties[path.party].ingress.spec.spec.rules.is_empty());
+    let (canaries, mains): (Vec<_>, Vec<_>) =
+        written.into_iter().chain(defaults).partition(|path| parties[path.party].canary.is_some());
+
+    let (mut served, mut positions) = (Vec::<Path>::new(), HashMap::new());
+    for path in mains {
+        let first = match positions.entry(path.claim()) {
+            Entry::Occupied(position) => &served[*position.get()],
+            Entry::Vacant(free) => {
+                free.insert(served.len());
+                served.push(path);
+                continue;
+            }
+        };
+        let is_repeated = first.party == path.party && first.backend == path.backend;
+        if !is_repeated && (!path.is_default() || first.is_default()) {
+            let how = format!("it has no effect: {} has the same host and path", parties[first.party].ingress.key);
+            shares[path.party]
+                .problems
+                .push(Problem { remedy: "remove one of them".into(), ..differs(&path.pointer, how) });
+        }
+    }
+    for path in canaries {
+        let why = match positions.get(&path.claim()).map(|position| &mut served[*position].canary) {
+            Some(free @ None) => {
+                *free = path.backend.map(|backend| (path.party, backend));
+                continue;
+            }
+            Some(Some(_)) => "it has no effect: the path has a canary already",
+            None => "it has no effect: no main Ingress has this host and path",
+        };
+        shares[path.party]
+            .problems
+            .push(Problem { remedy: "correct or remove it".into(), ..differs(&path.pointer, why) });
+    }
+    // In nginx a request never falls back from its host to a wider one.
+    if let Some(first) = parties.iter().position(|own| own.is_main() && own.class.is_nginx)
+        && !positions.contains_key(&("", PathType::Prefix))
+        && host.widening().skip(1).any(|wider| around.is_claimed(&wider))
+    {
+        served.push(Path::root(first, "/spec/rules".into(), None));
+    }
+    served
+}
+
+/// One path that is a regular expression makes ingress-nginx read all on its host as such.
+fn locate<'a>(paths: Vec<Path<'a>>, parties: &[Party], shares: &mut [Share]) -> Vec<Location<Path<'a>>> {
+    let asks_for_regex = |path: &Path| {
+        let wishes = &parties[path.party].wishes;
+        !path.is_default() && (wishes.use_regex || wishes.rewrites(path.text).is_some())
+    };
+    let any_regex = paths.iter().any(asks_for_regex);
+    let mut locations = Vec::new();
+    for path in paths {
+        let (party, text) = (&parties[path.party], path.text);
+        let is_dragged_along = any_regex && party.class.is_nginx && !asks_for_regex(&path);
+        let has_twin = is_dragged_along && path.r#type == PathType::Prefix;
+        let reading = match is_dragged_along || asks_for_regex(&path) {
+            true => Reading::Regex,
+            false => Reading::of(path.r#type, party.class.is_nginx),
+        };
+        match Location::new(path, text, reading) {
+            Ok(location) => {
+                locations.extend(has_twin.then(|| location.twin()).flatten());
+                locations.push(location);
+            }
+            Err(refusal) => {
+                let (mut widened, why) = *refusal;
+                let (at, remedy) = (format!("{}/path", widened.path.pointer), "write it in RE2's syntax");
+                let problem = Problem::new(reason::CLOSED, &at, format!("the path cannot be matched: {why}"), remedy);
+                shares[widened.path.party].problems.push(problem.clone());
+                widened.path.closed = Some(Arc::new(problem));
+                locations.push(widened);
+            }
+        }
+    }
+    location::in_order(locations)
+}
+
+/// The one that the host has, with its party. A party that asks for another is closed.
+fn handshake(parties: &[Party], unread: &mut [Annotations]) -> Option<(usize, Handshake)> {
+    let mut asking =
+        parties.iter().enumerate().filter_map(|(party, own)| Some((party, own.wishes.handshake.as_ref()?)));
+    let (first, chosen) = asking.next()?;
+    for (party, own) in asking.filter(|(_, own)| *own != chosen) {
+        unread[party]
+            .close(own.annotation(), &format!("{} sets up TLS for the host otherwise", parties[first].ingress.key));
+    }
+    Some((first, chosen.clone()))
+}
+
+fn close(parties: &mut [Party], unread: Vec<Annotations>, shares: &mut [Share]) {
+    let mut of_host = None;
+    for ((party, annotations), share) in parties.iter_mut().zip(unread).zip(shares) {
+        let problems = annotations.finish();
+        let binds_the_host =
+            |own: &Problem| ["server-snippet", "auth-tls-"].iter().any(|name| own.pointer.contains(name));
+        if of_host.is_none() && problems.iter().any(|own| own.reason == reason::CLOSED && binds_the_host(own)) {
+            let why = format!("{} has an annotation for the whole host", party.ingress.key);
+            of_host = Some(Arc::new(closes("/spec/rules", &why)));
+        }
+        let own = problems.iter().find(|problem| problem.reason == reason::CLOSED).cloned().map(Arc::new);
+        party.closed = own.or(party.class.closed.clone());
+        share.problems.extend(problems);
+    }
+    parties.iter_mut().for_each(|party| party.closed = party.closed.take().or(of_host.clone()));
+}
+
+fn other_spelling(host: &Hostname) -> Option<Hostname> {
+    let name = Some(host.as_str()).filter(|name| !name.starts_with('*'))?;
+    Some(Hostname::new(Some(&name.strip_prefix("www.").map_or_else(|| format!("www.{name}"), String::from))))
+}
