@@ -6,8 +6,8 @@ PROTOC_HOME := .tools/grpcio-tools-$(PROTOC_VERSION)
 
 ENVOY_PACKAGES := \
 	$(addprefix config/,cluster endpoint listener route trace) type/matcher \
-	$(addprefix extensions/,access_loggers/file access_loggers/filters/cel access_loggers/open_telemetry access_loggers/stream common/matching \
-		compression/*/compressor filters/common/matcher/action health_check/event_sinks/file \
+	$(addprefix extensions/,access_loggers/file access_loggers/filters/cel access_loggers/grpc access_loggers/open_telemetry \
+		access_loggers/stream common/matching compression/*/compressor filters/common/matcher/action health_check/event_sinks/file \
 		http/custom_response/* http/early_header_mutation/header_mutation http/header_formatters/* \
 		http/injected_credentials/generic http/original_ip_detection/xff http/stateful_session/* \
 		matching/common_inputs/network matching/input_matchers/ip rbac/principals/mtls_authenticated retry/host/previous_hosts \

@@ -19,6 +19,7 @@ mod ingress;
 mod memo;
 mod model;
 mod resolve;
+mod rollout;
 mod snapshot;
 mod translate;
 

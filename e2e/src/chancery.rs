@@ -79,6 +79,21 @@ impl Chancery {
         .await
     }
 
+    /// Waits until the first entry of `/debug/rollouts` passes a test, and returns it.
+    pub async fn until_rollout(&self, what: &str, test: impl Fn(&Value) -> bool) -> Value {
+        eventually(what, async || {
+            let rollout = self.get("/debug/rollouts").await["rollouts"][0].take();
+            anyhow::ensure!(test(&rollout), "the rollout is {rollout:#}");
+            Ok(rollout)
+        })
+        .await
+    }
+
+    /// Runs a command that asks this server. It is split at spaces.
+    pub async fn ask(&self, command: &str) -> Output {
+        run(&format!("{command} --server {}", self.debug).split(' ').collect::<Vec<_>>()).await
+    }
+
     /// Kills the process if it still runs, and starts another on the same addresses.
     pub async fn restart(&mut self) {
         self.process.kill().await;

@@ -45,6 +45,11 @@ impl Envoy {
         .await
     }
 
+    /// How many requests of clients it has answered with a status of a class, such as 5 for 5xx.
+    pub async fn answers(&self, class: u8) -> u64 {
+        self.stat(&format!(r"^http\.[^.]*[0-9][^.]*\.downstream_rq_{class}xx$")).await
+    }
+
     /// How many updates of any type the proxy has rejected.
     pub async fn rejections(&self) -> u64 {
         self.stat(r"\.update_rejected$").await

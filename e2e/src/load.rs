@@ -44,6 +44,14 @@ impl Load {
         })
     }
 
+    /// Like [`Self::http`], on a new connection each time, so that it reaches every proxy that shares the port.
+    pub fn spread(request: Request) -> Self {
+        Self::of(move || {
+            let request = request.clone();
+            async move { Ok(request.send().await?.with_status(200)?.backend().unwrap_or_default().to_owned()) }
+        })
+    }
+
     /// Repeats any call that returns the name of the backend that answered.
     pub fn of<F>(call: impl Fn() -> F + Clone + Send + 'static) -> Self
     where

@@ -81,6 +81,12 @@ pub fn policy(kind: &str, name: &str, target: &str, spec: &str) -> String {
     document(kind, name, json!({"spec": spec}))
 }
 
+/// A RolloutPolicy for the Gateway `web` with this list of steps.
+#[track_caller]
+pub fn rollout_policy(steps: &str) -> String {
+    policy("RolloutPolicy", "web", "Gateway/web", &format!("steps: {steps}"))
+}
+
 /// A Backend with these servers as its endpoints.
 pub fn backend<'a>(name: &str, servers: impl IntoIterator<Item = &'a Backend>) -> String {
     let endpoint = |server: &Backend| json!({"address": server.address.ip(), "port": server.address.port()});
@@ -162,7 +168,7 @@ fn api_version(kind: &str) -> &'static str {
         "Lease" => "coordination.k8s.io/v1",
         "EndpointSlice" => "discovery.k8s.io/v1",
         "Backend" | "AuthPolicy" | "TrafficPolicy" | "ExtensionPolicy" | "BackendPolicy" | "ListenerPolicy"
-        | "GatewayParameters" => "chancery.dev/v1alpha1",
+        | "GatewayParameters" | "RolloutPolicy" => "chancery.dev/v1alpha1",
         _ => "gateway.networking.k8s.io/v1",
     }
 }

@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 
 use super::{session::Precedents, wire::Lists};
-use crate::snapshot::{Resources, Snapshot};
+use crate::snapshot::{Candidate, Resources, Snapshot};
 
 pub struct Feeds {
     snapshots: watch::Receiver<Option<Snapshot>>,
@@ -15,10 +15,22 @@ pub struct Feeds {
 
 /// What the proxies of one Gateway share.
 struct Feed {
-    /// `None` while the Gateway does not exist.
-    resources: watch::Sender<Option<Arc<Resources>>>,
+    resources: watch::Sender<Revisions>,
     precedents: Arc<Precedents>,
     lists: Arc<Lists>,
+}
+
+#[derive(Clone, Default)]
+pub struct Revisions {
+    /// `None` while the Gateway does not exist.
+    stable: Option<Arc<Resources>>,
+    candidate: Option<Arc<Candidate>>,
+}
+
+impl Revisions {
+    pub fn for_proxy(&self, names: &[String]) -> Option<Arc<Resources>> {
+        self.candidate.as_ref().and_then(|own| own.for_proxy(names)).or(self.stable.as_ref()).cloned()
+    }
 }
 
 impl Feeds {
@@ -26,7 +38,7 @@ impl Feeds {
         Self { snapshots, gateways: Mutex::default() }
     }
 
-    pub fn follow(&self, gateway: &Arc<str>) -> (watch::Receiver<Option<Arc<Resources>>>, Arc<Precedents>, Arc<Lists>) {
+    pub fn follow(&self, gateway: &Arc<str>) -> (watch::Receiver<Revisions>, Arc<Precedents>, Arc<Lists>) {
         let mut gateways = self.gateways.lock();
         if !gateways.contains_key(gateway) {
             gateways.retain(|_, feed| feed.is_wanted());
@@ -44,21 +56,24 @@ impl Feeds {
     pub fn refresh(&self) {
         self.gateways.lock().retain(|gateway, feed| {
             let current = self.current(gateway);
-            if feed.resources.borrow().as_ref().map(Arc::as_ptr) != current.as_ref().map(Arc::as_ptr) {
+            let addresses =
+                |own: &Revisions| (own.stable.as_ref().map(Arc::as_ptr), own.candidate.as_ref().map(Arc::as_ptr));
+            if addresses(&feed.resources.borrow()) != addresses(&current) {
                 feed.resources.send_replace(current);
             }
             feed.is_wanted()
         });
     }
 
-    fn current(&self, gateway: &str) -> Option<Arc<Resources>> {
-        self.snapshots.borrow().as_ref()?.gateway(gateway).cloned()
+    fn current(&self, gateway: &str) -> Revisions {
+        let Some(snapshot) = &*self.snapshots.borrow() else { return Revisions::default() };
+        Revisions { stable: snapshot.gateway(gateway).cloned(), candidate: snapshot.candidate(gateway).cloned() }
     }
 }
 
 impl Feed {
     /// A Gateway's precedents outlast its streams, since a proxy needs them most when it reconnects.
     fn is_wanted(&self) -> bool {
-        !self.resources.is_closed() || self.resources.borrow().is_some()
+        !self.resources.is_closed() || self.resources.borrow().stable.is_some()
     }
 }

@@ -4,6 +4,7 @@
 //! [`server`] accepts connections, [`stream`] runs one call, and [`wire`] reads and writes its messages.
 
 mod access;
+mod evidence;
 mod feed;
 mod limits;
 mod metrics;
@@ -19,6 +20,7 @@ mod wire;
 
 use std::{sync::Arc, time::Duration};
 
+pub use evidence::{Observation, Observer};
 use futures::future::BoxFuture;
 pub use nodes::{Node, Nodes, Rejection};
 pub use server::serve;
@@ -33,6 +35,8 @@ pub struct Options {
     pub tokens: Option<TokenCheck>,
     /// A stream ends after between three quarters and all of this, and its proxy connects and authenticates anew.
     pub max_stream_age: Option<Duration>,
+    /// Takes the proxies' access logs.
+    pub observer: Option<Observer>,
 }
 
 /// Given a token and a Gateway's `namespace/name`: may the bearer be its proxy? An error means "ask again later".

@@ -83,6 +83,10 @@ pub struct Node {
 }
 
 impl Node {
+    pub fn names(&self) -> [String; 2] {
+        [self.id.clone(), self.id_at_address()]
+    }
+
     fn id_at_address(&self) -> String {
         format!("{}@{}", self.id, self.address)
     }
@@ -100,6 +104,9 @@ pub enum Variant {
 pub struct Progress {
     /// Whether the proxy's Gateway does not exist, or the sources have not synced yet.
     pub waiting: bool,
+    /// Whether it came with configuration from an earlier stream.
+    #[serde(skip)]
+    pub is_resumed: bool,
     /// The version of the Gateway that the proxy holds, but for its `rejections`. `None` while a change is under way.
     pub version: Option<Version>,
     /// Indexed by [`Type`]; `None` until the proxy asks for the type.

@@ -1,4 +1,4 @@
-//! Accepts connections, and routes their calls to ADS or to gRPC health.
+//! Accepts connections, and routes their calls to ADS, to the access log service or to gRPC health.
 
 use std::{
     convert::Infallible,
@@ -23,7 +23,7 @@ use tokio::{
     task::JoinSet,
     time::{Instant, sleep, sleep_until, timeout},
 };
-use tonic::{Status, body::Body};
+use tonic::{Code, Status, body::Body};
 use tonic_health::{
     ServingStatus,
     pb::health_server::HealthServer,
@@ -31,7 +31,7 @@ use tonic_health::{
 };
 use tower::ServiceExt;
 
-use super::{Nodes, Options, Tls, access, feed::Feeds, limits, nodes::Variant, stream, wire::keep_spaces};
+use super::{Nodes, Options, Tls, access, evidence, feed::Feeds, limits, nodes::Variant, stream, wire::keep_spaces};
 use crate::snapshot::Snapshot;
 
 const ADS: &str = "/envoy.service.discovery.v3.AggregatedDiscoveryService/";
@@ -203,6 +203,14 @@ impl Server {
             Some(refusal) => Err(Status::clone(refusal)),
             None => access::Credentials::new(peer.certified.clone(), tokens, request.headers()),
         };
+        if let Some(observer) = self.options.observer.as_ref().filter(|_| request.uri().path() == evidence::METHOD) {
+            let ended = async { evidence::receive(observer, credentials?, request.into_body()).await };
+            let status = ended.await.err().unwrap_or_else(|| Status::ok(""));
+            if matches!(status.code(), Code::PermissionDenied | Code::Unauthenticated | Code::InvalidArgument) {
+                self.refuse(address, status.message());
+            }
+            return Ok(status.into_http());
+        }
         let call = credentials.and_then(|credentials| Ok((credentials, variant(request.uri().path())?)));
         Ok(match call {
             Ok((credentials, variant)) => {

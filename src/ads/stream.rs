@@ -21,13 +21,14 @@ use tonic::{Code, Status, body::Body};
 use super::{
     Node,
     access::Credentials,
+    feed::Revisions,
     limits::{self, RequestRate},
     nodes::{Progress, Registration, Variant},
     server::{Peer, Server, until},
     session::{Answer, Receipt, Session},
     wire::{Chunks, HealthLog, Identity, Lists, Reader, Request, keep_spaces},
 };
-use crate::snapshot::{Resources, Type};
+use crate::snapshot::Type;
 
 /// The response body of a call whose request body is `requests`.
 pub fn run(server: Arc<Server>, peer: Peer, credentials: Credentials, variant: Variant, requests: Incoming) -> Body {
@@ -79,7 +80,9 @@ struct Stream {
     expires: Option<Instant>,
     requests: Reader,
     rate: RequestRate,
-    resources: watch::Receiver<Option<Arc<Resources>>>,
+    resources: watch::Receiver<Revisions>,
+    /// By which a rollout may choose it.
+    names: [String; 2],
     session: Session,
     lists: Arc<Lists>,
     /// The lists that it has sent, kept for other proxies until this one has answered.
@@ -106,7 +109,7 @@ impl Stream {
         let first = requests.next().await?;
 
         tracing::info!(node = id, gateway = &*gateway, address = %peer.address, "a proxy connected");
-        let registration = server.nodes.register(Node {
+        let node = Node {
             id: id.clone(),
             gateway: gateway.clone(),
             address: peer.address,
@@ -115,11 +118,12 @@ impl Stream {
             connected_at: jiff::Timestamp::now(),
             progress: Progress::default(),
             rejections: Vec::new(),
-        });
+        };
+        let (names, registration) = (node.names(), server.nodes.register(node));
         let now = Instant::now().into_std();
         let (mut resources, precedents, lists) = server.feeds.follow(&gateway);
         let mut session = Session::new(gateway.clone(), variant, precedents);
-        session.update(resources.borrow_and_update().clone(), now);
+        session.update(resources.borrow_and_update().for_proxy(&names), now);
         let mut stream = Box::new(Self {
             server,
             id,
@@ -131,6 +135,7 @@ impl Stream {
             requests,
             rate: RequestRate::new(now),
             resources,
+            names,
             session,
             lists,
             held: Default::default(),
@@ -178,7 +183,7 @@ impl Stream {
             Ok(()) = self.resources.changed() => {
                 let now = Instant::now();
                 self.behind_since.get_or_insert(now);
-                self.session.update(self.resources.borrow_and_update().clone(), now.into_std());
+                self.session.update(self.resources.borrow_and_update().for_proxy(&self.names), now.into_std());
             }
             () = until(deadlines.into_iter().flatten().filter(|deadline| *deadline > now).min()) => {}
         }

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::reference::{ObjectRef, TargetRef};
 
 /// Fixed endpoints for a `backendRef` to name, where there is no Service.
-#[derive(Default, PartialEq, Deserialize, JsonSchema)]
+#[derive(Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Backend {
     /// Where requests go. With none, requests get 503.
@@ -18,7 +18,7 @@ pub struct Backend {
     pub app_protocol: Option<Box<str>>,
 }
 
-#[derive(PartialEq, Deserialize, JsonSchema)]
+#[derive(PartialEq, Deserialize, Serialize, JsonSchema)]
 pub struct BackendEndpoint {
     /// An IPv4 or IPv6 address, or a DNS name that each proxy resolves.
     #[schemars(length(min = 1, max = 253))]
@@ -31,7 +31,7 @@ pub struct BackendEndpoint {
     pub zone: Option<std::sync::Arc<str>>,
 }
 
-#[derive(Default, PartialEq, Deserialize)]
+#[derive(Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct BackendTlsPolicy {
     pub target_refs: Vec<TargetRef>,
@@ -39,7 +39,7 @@ pub struct BackendTlsPolicy {
     pub options: BTreeMap<String, String>,
 }
 
-#[derive(Default, PartialEq, Deserialize)]
+#[derive(Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Validation {
     pub hostname: String,
@@ -49,7 +49,7 @@ pub struct Validation {
     pub subject_alt_names: Vec<SubjectAltName>,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(tag = "type")]
 pub enum SubjectAltName {
     Hostname {

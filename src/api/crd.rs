@@ -34,6 +34,17 @@ pub fn crd(kind: Kind, spec: fn(&mut SchemaGenerator) -> Schema) -> Value {
             let first = column("Address", ".spec.endpoints[0].address");
             (Some(json!({"conditions": conditions()})), [&[first][..], &accepted(".status.conditions")].concat())
         }
+        Kind::RolloutPolicy => {
+            let state = |name, field| {
+                column(name, &format!(r#".status.conditions[?(@.type=="chancery.dev/RolledOut")].{field}"#))
+            };
+            let columns = vec![
+                column("Gateway", ".spec.targetRefs[0].name"),
+                state("State", "reason"),
+                state("Proxies", "message"),
+            ];
+            (Some(json!({"conditions": conditions()})), columns)
+        }
         _ => {
             labels["gateway.networking.k8s.io/policy"] =
                 if kind == Kind::BackendPolicy { "Direct" } else { "Inherited" }.into();
@@ -151,6 +162,13 @@ pub fn listener_targets() -> CelRule {
     rule(
         "self.all(t, t.group == 'gateway.networking.k8s.io' && t.kind in ['Gateway', 'ListenerSet'])",
         "each target must be a Gateway or ListenerSet of the group gateway.networking.k8s.io",
+    )
+}
+
+pub fn gateway_targets() -> CelRule {
+    rule(
+        "self.all(t, t.group == 'gateway.networking.k8s.io' && t.kind == 'Gateway' && !has(t.sectionName))",
+        "each target must be a whole Gateway of the group gateway.networking.k8s.io",
     )
 }
 

@@ -1,11 +1,11 @@
 //! The filters of HTTPRoute and GRPCRoute.
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::reference::{BackendRef, ObjectRef};
 
-#[derive(Clone, PartialEq, Deserialize)]
+#[derive(Clone, PartialEq, Deserialize, Serialize)]
 #[serde(tag = "type", rename_all_fields = "camelCase")]
 pub enum Filter {
     RequestHeaderModifier {
@@ -39,7 +39,7 @@ pub enum Filter {
     Unsupported,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(default)]
 #[schemars(!default)]
 pub struct HeaderModifier {
@@ -57,7 +57,7 @@ pub struct HeaderModifier {
     pub remove: Vec<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 pub struct Header {
     /// The header's name.
     pub name: String,
@@ -66,7 +66,7 @@ pub struct Header {
     pub value: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Redirect {
     pub scheme: Option<String>,
@@ -77,13 +77,13 @@ pub struct Redirect {
     pub status_code: Option<u16>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 pub struct Rewrite {
     pub hostname: Option<String>,
     pub path: Option<PathModifier>,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(tag = "type")]
 pub enum PathModifier {
     ReplaceFullPath {
@@ -103,7 +103,7 @@ pub enum PathModifier {
     },
 }
 
-#[derive(Clone, PartialEq, Deserialize)]
+#[derive(Clone, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Mirror {
     pub backend_ref: BackendRef,
@@ -111,7 +111,7 @@ pub struct Mirror {
     pub fraction: Option<Fraction>,
 }
 
-#[derive(Clone, PartialEq, Deserialize)]
+#[derive(Clone, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ExternalAuth {
     /// `HTTP` or `GRPC`.
@@ -125,7 +125,7 @@ pub struct ExternalAuth {
     pub forward_body: ForwardBody,
 }
 
-#[derive(Clone, Default, PartialEq, Deserialize)]
+#[derive(Clone, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct AuthCall {
     pub path: String,
@@ -133,19 +133,19 @@ pub struct AuthCall {
     pub allowed_response_headers: Vec<String>,
 }
 
-#[derive(Clone, Default, PartialEq, Deserialize)]
+#[derive(Clone, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ForwardBody {
     pub max_size: u32,
 }
 
-#[derive(Clone, PartialEq, Deserialize)]
+#[derive(Clone, PartialEq, Deserialize, Serialize)]
 pub struct Fraction {
     pub numerator: u32,
     pub denominator: Option<u32>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Cors {
     /// The origins whose pages may call, such as `https://app.example.com`. `*` stands for any leading labels of a

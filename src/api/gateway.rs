@@ -3,19 +3,19 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::reference::{ObjectRef, ParentRef};
 
-#[derive(Default, PartialEq, Deserialize)]
+#[derive(Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct GatewayClass {
     pub controller_name: String,
     pub parameters_ref: Option<ObjectRef>,
 }
 
-#[derive(Default, PartialEq, Deserialize)]
+#[derive(Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Gateway {
     pub gateway_class_name: String,
@@ -27,14 +27,14 @@ pub struct Gateway {
     pub default_scope: Option<String>,
 }
 
-#[derive(Default, PartialEq, Deserialize)]
+#[derive(Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ListenerSet {
     pub parent_ref: ParentRef,
     pub listeners: Vec<Listener>,
 }
 
-#[derive(Default, PartialEq, Deserialize)]
+#[derive(Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Listener {
     pub name: String,
@@ -47,7 +47,7 @@ pub struct Listener {
     pub filters: BTreeMap<String, Vec<Value>>,
 }
 
-#[derive(Default, PartialEq, Deserialize)]
+#[derive(Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ListenerTls {
     pub mode: TlsMode,
@@ -55,40 +55,40 @@ pub struct ListenerTls {
     pub options: BTreeMap<String, String>,
 }
 
-#[derive(Default, PartialEq, Deserialize)]
+#[derive(Default, PartialEq, Deserialize, Serialize)]
 pub enum TlsMode {
     #[default]
     Terminate,
     Passthrough,
 }
 
-#[derive(Default, PartialEq, Deserialize)]
+#[derive(Default, PartialEq, Deserialize, Serialize)]
 #[serde(default)]
 pub struct AllowedRoutes {
     pub namespaces: Namespaces,
     pub kinds: Vec<RouteKind>,
 }
 
-#[derive(PartialEq, Deserialize)]
+#[derive(PartialEq, Deserialize, Serialize)]
 pub struct RouteKind {
     pub group: Option<String>,
     pub kind: String,
 }
 
-#[derive(Default, PartialEq, Deserialize)]
+#[derive(Default, PartialEq, Deserialize, Serialize)]
 #[serde(default)]
 pub struct AllowedListeners {
     pub namespaces: Namespaces,
 }
 
-#[derive(Clone, Default, PartialEq, Deserialize)]
+#[derive(Clone, Default, PartialEq, Deserialize, Serialize)]
 pub struct Namespaces {
     /// Without it, routes come from the same namespace and ListenerSets from none.
     pub from: Option<FromNamespaces>,
     pub selector: Option<LabelSelector>,
 }
 
-#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Deserialize, Serialize)]
 pub enum FromNamespaces {
     All,
     Same,
@@ -96,14 +96,14 @@ pub enum FromNamespaces {
     None,
 }
 
-#[derive(PartialEq, Deserialize)]
+#[derive(PartialEq, Deserialize, Serialize)]
 pub struct Address {
     pub r#type: Option<String>,
     pub value: Option<String>,
     pub routability: Option<String>,
 }
 
-#[derive(Default, PartialEq, Deserialize)]
+#[derive(Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Infrastructure {
     pub labels: BTreeMap<String, String>,
@@ -111,45 +111,45 @@ pub struct Infrastructure {
     pub parameters_ref: Option<ObjectRef>,
 }
 
-#[derive(Default, PartialEq, Deserialize)]
+#[derive(Default, PartialEq, Deserialize, Serialize)]
 #[serde(default)]
 pub struct GatewayTls {
     pub backend: BackendTls,
     pub frontend: FrontendTls,
 }
 
-#[derive(Default, PartialEq, Deserialize)]
+#[derive(Default, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct BackendTls {
     pub client_certificate_ref: Option<ObjectRef>,
 }
 
-#[derive(Default, PartialEq, Deserialize)]
+#[derive(Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct FrontendTls {
     pub default: PortTls,
     pub per_port: Vec<PerPort>,
 }
 
-#[derive(PartialEq, Deserialize)]
+#[derive(PartialEq, Deserialize, Serialize)]
 pub struct PerPort {
     pub port: u16,
     pub tls: PortTls,
 }
 
-#[derive(Default, PartialEq, Deserialize)]
+#[derive(Default, PartialEq, Deserialize, Serialize)]
 pub struct PortTls {
     pub validation: Option<ClientValidation>,
 }
 
-#[derive(Default, PartialEq, Deserialize)]
+#[derive(Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ClientValidation {
     pub ca_certificate_refs: Vec<ObjectRef>,
     pub mode: ValidationMode,
 }
 
-#[derive(Default, PartialEq, Deserialize)]
+#[derive(Default, PartialEq, Deserialize, Serialize)]
 pub enum ValidationMode {
     #[default]
     AllowValidOnly,

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::reference::ObjectRef;
 
-#[derive(Default, PartialEq, Deserialize)]
+#[derive(Default, PartialEq, Deserialize, Serialize)]
 #[serde(default)]
 pub struct Annotated<S: Default> {
     pub metadata: Metadata,
@@ -16,7 +16,7 @@ pub struct Annotated<S: Default> {
 pub type Ingress = Annotated<IngressSpec>;
 pub type IngressClass = Annotated<ClassSpec>;
 
-#[derive(Default, PartialEq, Deserialize)]
+#[derive(Default, PartialEq, Deserialize, Serialize)]
 #[serde(default)]
 pub struct Metadata {
     annotations: Annotations,
@@ -26,7 +26,7 @@ pub struct Metadata {
 #[serde(from = "Option<BTreeMap<Box<str>, Box<str>>>")]
 struct Annotations(Box<[(Box<str>, Box<str>)]>);
 
-#[derive(Default, PartialEq, Deserialize)]
+#[derive(Default, PartialEq, Deserialize, Serialize)]
 #[serde(default)]
 pub struct ClassSpec {
     pub controller: Box<str>,
@@ -34,7 +34,7 @@ pub struct ClassSpec {
     pub parameters: Option<ObjectRef>,
 }
 
-#[derive(Default, PartialEq, Deserialize)]
+#[derive(Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct IngressSpec {
     ingress_class_name: Option<Box<str>>,
@@ -43,7 +43,7 @@ pub struct IngressSpec {
     pub tls: Box<[Tls]>,
 }
 
-#[derive(Default, PartialEq, Deserialize)]
+#[derive(Default, PartialEq, Deserialize, Serialize)]
 #[serde(default)]
 pub struct Rule {
     /// Empty for every host.
@@ -51,13 +51,13 @@ pub struct Rule {
     pub http: Paths,
 }
 
-#[derive(Default, PartialEq, Deserialize)]
+#[derive(Default, PartialEq, Deserialize, Serialize)]
 #[serde(default)]
 pub struct Paths {
     pub paths: Box<[Path]>,
 }
 
-#[derive(PartialEq, Deserialize)]
+#[derive(PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Path {
     #[serde(default)]
@@ -66,33 +66,33 @@ pub struct Path {
     pub backend: Backend,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Deserialize, Serialize)]
 pub enum PathType {
     Exact,
     Prefix,
     ImplementationSpecific,
 }
 
-#[derive(PartialEq, Deserialize)]
+#[derive(PartialEq, Deserialize, Serialize)]
 pub struct Backend {
     /// None for a `resource`.
     pub service: Option<ServiceBackend>,
 }
 
-#[derive(PartialEq, Deserialize)]
+#[derive(PartialEq, Deserialize, Serialize)]
 pub struct ServiceBackend {
     pub name: Box<str>,
     #[serde(default)]
     pub port: ServicePort,
 }
 
-#[derive(Default, PartialEq, Deserialize)]
+#[derive(Default, PartialEq, Deserialize, Serialize)]
 pub struct ServicePort {
     pub name: Option<Box<str>>,
     pub number: Option<u16>,
 }
 
-#[derive(Default, PartialEq, Deserialize)]
+#[derive(Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Tls {
     pub hosts: Box<[Box<str>]>,
@@ -103,6 +103,12 @@ impl From<Option<BTreeMap<Box<str>, Box<str>>>> for Annotations {
     fn from(all: Option<BTreeMap<Box<str>, Box<str>>>) -> Self {
         let is_a_copy = |key: &str| key == "kubectl.kubernetes.io/last-applied-configuration";
         Self(all.into_iter().flatten().filter(|(key, _)| !is_a_copy(key)).collect())
+    }
+}
+
+impl Serialize for Annotations {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.0.iter().map(|(key, value)| (key, value)))
     }
 }
 

@@ -81,6 +81,7 @@ kinds! {
     ExtensionPolicy   "ExtensionPolicy"   "extensionpolicies"  CHANCERY_GROUP, ["v1alpha1"], true;
     BackendPolicy     "BackendPolicy"     "backendpolicies"    CHANCERY_GROUP, ["v1alpha1"], true;
     ListenerPolicy    "ListenerPolicy"    "listenerpolicies"   CHANCERY_GROUP, ["v1alpha1"], true;
+    RolloutPolicy     "RolloutPolicy"     "rolloutpolicies"    CHANCERY_GROUP, ["v1alpha1"], true;
     GatewayParameters "GatewayParameters" "gatewayparameters"  CHANCERY_GROUP, ["v1alpha1"], false;
 }
 
@@ -98,6 +99,14 @@ impl Kind {
     pub fn is_route(self) -> bool {
         use Kind::*;
         matches!(self, GrpcRoute | HttpRoute | TlsRoute | TcpRoute | UdpRoute | Ingress)
+    }
+
+    /// Whether its edits roll out. The other kinds follow the world, or grant access, and so are live in every revision.
+    pub fn is_staged(self) -> bool {
+        use Kind::*;
+        self.is_route()
+            || matches!(self, Gateway | ListenerSet | IngressClass | BackendTlsPolicy)
+            || matches!(self, AuthPolicy | TrafficPolicy | ExtensionPolicy | BackendPolicy | ListenerPolicy)
     }
 
     pub fn namespaced(self) -> bool {
@@ -119,6 +128,12 @@ impl Key {
 impl Name {
     pub fn new(namespace: impl Into<Arc<str>>, name: impl Into<Arc<str>>) -> Self {
         Self(Arc::new(NameParts { namespace: namespace.into(), name: name.into() }))
+    }
+
+    /// From what it prints as.
+    pub fn parse(text: &str) -> Self {
+        let (namespace, name) = text.split_once('/').unwrap_or(("", text));
+        Self::new(namespace, name)
     }
 
     /// The name that a reference written in this object means.
@@ -156,5 +171,25 @@ impl fmt::Display for Key {
 impl serde::Serialize for Key {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(self)
+    }
+}
+
+impl serde::Serialize for Name {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl<'de> serde::Deserialize<'de> for Key {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let text = String::deserialize(deserializer)?;
+        let key = text.split_once(' ').and_then(|(kind, name)| Some(Kind::spelt(kind)?.key(&Name::parse(name))));
+        key.ok_or_else(|| serde::de::Error::custom("expected KIND NAMESPACE/NAME"))
+    }
+}
+
+impl<'de> serde::Deserialize<'de> for Name {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer).map(|text| Self::parse(&text))
     }
 }

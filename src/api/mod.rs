@@ -15,6 +15,7 @@ pub mod parameters;
 mod policy;
 pub mod reference;
 pub mod regex;
+pub mod rollout;
 pub mod route;
 mod serving;
 mod status;

@@ -4,7 +4,7 @@ use std::{cmp::Ordering, collections::BTreeMap, sync::Arc};
 
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{
     Key, Kind, Name, Policy, ProxyState,
@@ -14,6 +14,7 @@ use super::{
     ingress::{Ingress, IngressClass},
     parameters::GatewayParameters,
     reference::{ReferenceGrant, TargetRef},
+    rollout::{RolloutNote, RolloutPolicy},
     route::Route,
 };
 
@@ -29,6 +30,8 @@ pub enum Change {
     Rejections(BTreeMap<Key, String>),
     /// The clusters that proxies use in place of what they reject, each with its Gateway. Replaces the last such list.
     LastGoodClusters(Vec<(Name, Arc<str>)>),
+    /// How rollouts stand, for each RolloutPolicy and each object that is held. Replaces the last such list.
+    Rollouts(BTreeMap<Key, RolloutNote>),
     /// The policy is deleted, but stays in force until a `Delete` follows, [`HOLD_SECONDS`] later.
     Hold(Key),
     /// The routes that stay closed while an AuthPolicy lacks its target. Replaces the last such list.
@@ -115,6 +118,15 @@ macro_rules! objects {
                 match kind { $($kinds => Self::$variant(Arc::new(Manifest::parse(kind, json, $body)))),* }
             }
 
+            /// The reverse of [`Self::to_json`].
+            pub fn from_json(kind: Kind, json: Value) -> Self {
+                use Kind::*;
+                let unreadable = json["unreadable"].as_str().map(Box::from);
+                match kind {
+                    $($kinds => Self::$variant(Arc::new(Manifest { unreadable, ..Manifest::parse(kind, json, $body) }))),*
+                }
+            }
+
             pub fn key(&self) -> &Key {
                 match self { $(Self::$variant(manifest) => &manifest.key),* }
             }
@@ -151,10 +163,25 @@ objects! {
     Ingress(Ingress) for Ingress => whole;
     Backend(Backend) for Backend => spec;
     Policy(Policy) for AuthPolicy | TrafficPolicy | ExtensionPolicy | BackendPolicy | ListenerPolicy => spec;
+    RolloutPolicy(RolloutPolicy) for RolloutPolicy => spec;
     GatewayParameters(GatewayParameters) for GatewayParameters => spec;
 }
 
 impl Object {
+    /// All that was read of it, if it is of a kind that [rolls out](Kind::is_staged).
+    pub fn to_json(&self) -> Value {
+        match self {
+            Self::Gateway(own) => own.with(json!({"spec": own.spec})),
+            Self::ListenerSet(own) => own.with(json!({"spec": own.spec})),
+            Self::Route(own) => own.with(json!({"spec": own.spec})),
+            Self::BackendTlsPolicy(own) => own.with(json!({"spec": own.spec})),
+            Self::Policy(own) => own.with(json!({"spec": own.spec})),
+            Self::Ingress(own) => own.with(json!(own.spec)),
+            Self::IngressClass(own) => own.with(json!(own.spec)),
+            _ => Value::Null,
+        }
+    }
+
     /// Empty unless it is a policy.
     pub fn targets(&self) -> &[TargetRef] {
         match self {
@@ -207,6 +234,15 @@ impl<S: DeserializeOwned + Default> Manifest<S> {
 }
 
 impl<S> Manifest<S> {
+    fn with(&self, mut json: Value) -> Value {
+        (json["kind"], json["unreadable"]) = (self.key.kind.name().into(), json!(self.unreadable));
+        let (metadata, name) = (&mut json["metadata"], self.name());
+        (metadata["namespace"], metadata["name"], metadata["uid"]) =
+            (json!(name.namespace), json!(name.name), json!(self.uid));
+        (metadata["generation"], metadata["creationTimestamp"]) = (json!(self.generation), json!(self.created));
+        json
+    }
+
     pub fn name(&self) -> &Name {
         &self.key.name
     }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::{GATEWAY_GROUP, Key, Kind, Name};
 
 /// A reference to another object.
-#[derive(Clone, Default, PartialEq, Deserialize, JsonSchema)]
+#[derive(Clone, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 pub struct ObjectRef {
     /// Its API group; empty for core kinds.
     pub group: Option<Box<str>>,
@@ -20,7 +20,7 @@ pub struct ObjectRef {
 }
 
 /// A Service, or a Backend (`group: chancery.dev`, `kind: Backend`).
-#[derive(Clone, Default, PartialEq, Deserialize, JsonSchema)]
+#[derive(Clone, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 pub struct BackendRef {
     #[serde(flatten)]
     pub object: ObjectRef,
@@ -30,7 +30,7 @@ pub struct BackendRef {
 }
 
 /// An entry of a Secret or a ConfigMap.
-#[derive(PartialEq, Deserialize, JsonSchema)]
+#[derive(PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct DataRef {
     /// The object's name.
@@ -42,7 +42,7 @@ pub struct DataRef {
 }
 
 /// An object in the policy's own namespace.
-#[derive(Clone, PartialEq, Deserialize, JsonSchema)]
+#[derive(Clone, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct TargetRef {
     /// Its API group; empty for a Service.
@@ -75,20 +75,20 @@ pub struct ParentRef {
     pub port: Option<u16>,
 }
 
-#[derive(Default, PartialEq, Deserialize)]
+#[derive(Default, PartialEq, Deserialize, Serialize)]
 pub struct ReferenceGrant {
     pub from: Vec<GrantFrom>,
     pub to: Vec<GrantTo>,
 }
 
-#[derive(PartialEq, Deserialize)]
+#[derive(PartialEq, Deserialize, Serialize)]
 pub struct GrantFrom {
     pub group: String,
     pub kind: String,
     pub namespace: String,
 }
 
-#[derive(PartialEq, Deserialize)]
+#[derive(PartialEq, Deserialize, Serialize)]
 pub struct GrantTo {
     pub group: String,
     pub kind: String,

@@ -34,6 +34,17 @@ pub fn check(pattern: &str, at: &str) -> Result<Ast, Problem> {
     Ok(ast)
 }
 
+/// How many groups capture.
+pub fn groups(ast: &Ast) -> usize {
+    match ast {
+        Ast::Group(group) => usize::from(group.is_capturing()) + groups(&group.ast),
+        Ast::Repetition(repeated) => groups(&repeated.ast),
+        Ast::Alternation(choice) => choice.asts.iter().map(groups).sum(),
+        Ast::Concat(concat) => concat.asts.iter().map(groups).sum(),
+        _ => 0,
+    }
+}
+
 /// The expression as a group that matches one whole segment of a path, as it would have matched that text alone.
 pub fn segment(pattern: &str, at: &str) -> Result<String, Problem> {
     let mut anchors = Vec::new();

@@ -2,7 +2,7 @@
 //!
 //! Lists are boxed slices, since there are many routes and most of their lists are empty.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::{
     Duration,
@@ -10,7 +10,7 @@ use super::{
     reference::{BackendRef, ParentRef},
 };
 
-#[derive(Clone, Default, PartialEq, Deserialize)]
+#[derive(Clone, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Route {
     pub parent_refs: Box<[ParentRef]>,
@@ -19,7 +19,7 @@ pub struct Route {
     pub use_default_gateways: Option<Box<str>>,
 }
 
-#[derive(Clone, Default, PartialEq, Deserialize)]
+#[derive(Clone, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Rule {
     pub name: Option<Box<str>>,
@@ -31,7 +31,7 @@ pub struct Rule {
     pub session_persistence: Option<Box<SessionPersistence>>,
 }
 
-#[derive(Clone, Default, PartialEq, Deserialize)]
+#[derive(Clone, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Match {
     pub path: Option<PathMatch>,
@@ -40,34 +40,34 @@ pub struct Match {
     pub query_params: Box<[ValueMatch]>,
 }
 
-#[derive(Clone, PartialEq, Deserialize)]
+#[derive(Clone, PartialEq, Deserialize, Serialize)]
 pub struct PathMatch {
     pub r#type: Option<MatchType>,
     pub value: Option<Box<str>>,
 }
 
-#[derive(Clone, PartialEq, Deserialize)]
+#[derive(Clone, PartialEq, Deserialize, Serialize)]
 #[serde(untagged)]
 pub enum MethodMatch {
     Http(Box<str>),
     Grpc { r#type: Option<MatchType>, service: Option<Box<str>>, method: Option<Box<str>> },
 }
 
-#[derive(Clone, PartialEq, Deserialize)]
+#[derive(Clone, PartialEq, Deserialize, Serialize)]
 pub struct ValueMatch {
     pub r#type: Option<MatchType>,
     pub name: Box<str>,
     pub value: Box<str>,
 }
 
-#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Deserialize, Serialize)]
 pub enum MatchType {
     Exact,
     PathPrefix,
     RegularExpression,
 }
 
-#[derive(Clone, PartialEq, Deserialize)]
+#[derive(Clone, PartialEq, Deserialize, Serialize)]
 pub struct WeightedBackendRef {
     #[serde(flatten)]
     pub backend: BackendRef,
@@ -76,14 +76,14 @@ pub struct WeightedBackendRef {
     pub filters: Box<[Filter]>,
 }
 
-#[derive(Clone, Default, PartialEq, Deserialize)]
+#[derive(Clone, Default, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Timeouts {
     pub request: Option<Duration>,
     pub backend_request: Option<Duration>,
 }
 
-#[derive(Clone, Default, PartialEq, Deserialize)]
+#[derive(Clone, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default)]
 pub struct Retry {
     pub attempts: Option<u64>,
@@ -92,7 +92,7 @@ pub struct Retry {
 }
 
 /// Up to v1.6, Gateway API has `sessionName` and `cookieConfig`, and up to v1.5 `idleTimeout`.
-#[derive(Clone, Default, PartialEq, Deserialize)]
+#[derive(Clone, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct SessionPersistence {
     /// `Cookie` or `Header`.
@@ -105,7 +105,7 @@ pub struct SessionPersistence {
     pub header: SessionCarrier,
 }
 
-#[derive(Clone, Default, PartialEq, Deserialize)]
+#[derive(Clone, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default)]
 pub struct SessionCarrier {
     pub name: Option<String>,

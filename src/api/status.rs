@@ -45,7 +45,8 @@ pub enum Status {
     Policy {
         ancestors: Vec<AncestorStatus>,
     },
-    Backend {
+    /// Of a Backend or a RolloutPolicy.
+    Plain {
         conditions: Vec<Condition>,
     },
     Ingress {
@@ -63,6 +64,21 @@ pub struct LoadBalancerStatus {
 enum LoadBalancerAddress {
     Ip(String),
     Hostname(String),
+}
+
+impl Status {
+    /// Adds it wherever the status has conditions of its own.
+    pub fn add(&mut self, condition: &Condition) {
+        match self {
+            Self::GatewayClass { conditions, .. }
+            | Self::Gateway { conditions, .. }
+            | Self::ListenerSet { conditions, .. }
+            | Self::Plain { conditions } => conditions.push(condition.clone()),
+            Self::Route { parents } => parents.iter_mut().for_each(|own| own.conditions.push(condition.clone())),
+            Self::Policy { ancestors } => ancestors.iter_mut().for_each(|own| own.conditions.push(condition.clone())),
+            Self::Ingress { .. } => {}
+        }
+    }
 }
 
 impl LoadBalancerStatus {
@@ -88,7 +104,7 @@ pub struct Condition {
 }
 
 /// Every condition type that we ever write. A status writer drops these when they no longer apply, and keeps the rest.
-pub const CONDITION_TYPES: [&str; 12] = [
+pub const CONDITION_TYPES: [&str; 13] = [
     "Accepted",
     "Conflicted",
     "InsecureFrontendValidationMode",
@@ -100,6 +116,7 @@ pub const CONDITION_TYPES: [&str; 12] = [
     "SupportedVersion",
     "chancery.dev/CertificatesValid",
     "chancery.dev/RedirectsToHTTPS",
+    "chancery.dev/RolledOut",
     "chancery.dev/Serving",
 ];
 
@@ -175,6 +192,7 @@ pub mod reason {
     pub const HOSTNAME_CONFLICT: &str = "HostnameConflict";
     pub const PROTOCOL_CONFLICT: &str = "ProtocolConflict";
     pub const REF_NOT_PERMITTED: &str = "RefNotPermitted";
+    pub const TAKEN_BACK: &str = "TakenBack";
     pub const TARGET_NOT_FOUND: &str = "TargetNotFound";
     pub const UNAVAILABLE: &str = "IssuerUnavailable";
     /// Paths of an Ingress are on no listener.

@@ -149,6 +149,7 @@ pub fn cors(cors: &Cors, at: &str) -> Result<(), Problem> {
         &format!("{at}/allowOrigins"),
         |own, at| if own == "*" { Ok(()) } else { origin(own, at) },
     )?;
+    each(&cors.allow_methods, &format!("{at}/allowMethods"), visible)?;
     each(&cors.allow_headers, &format!("{at}/allowHeaders"), header_name)?;
     each(&cors.expose_headers, &format!("{at}/exposeHeaders"), header_name)
 }

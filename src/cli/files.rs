@@ -1,12 +1,12 @@
 //! `serve --files`: feeds the engine from a watcher, and logs what each reload comes to.
 
-use std::{env, io::Write, path::PathBuf, sync::Arc, thread};
+use std::{collections::HashMap, env, io::Write, path::PathBuf, sync::Arc, thread};
 
 use anyhow::{Context, Result, ensure};
 
 use super::{keeper::Keeper, output::plain};
 use crate::{
-    api::Change,
+    api::{Change, Kind},
     engine::{Engine, Source},
     files::{Diagnostic, Handle, Quarantine, StateFile, View, Watcher},
     translate::ControllerSettings,
@@ -38,9 +38,11 @@ pub async fn start(paths: Vec<PathBuf>, state_dir: Option<PathBuf>, settings: Co
         }
 
         let issuers = state.as_ref().map(|state| state.sibling("issuers"));
+        let rollouts = state.as_ref().map(|state| state.sibling("rollouts"));
         let keeper = state.map(Keeper::start).transpose()?;
         let engine = Engine::start(settings, Reviewer { quarantine, keeper: keeper.clone() })?;
         issuers.into_iter().for_each(|file| keep_archive(&engine, file));
+        keep_rollouts(&engine, rollouts, &restored, &first.changes);
         engine.metrics.source_errors.inc_by(first.view.is_refused().into());
         engine.changes.send(restored.into_iter().chain(first.changes).collect()).ok();
         let served = Served { engine: engine.clone(), files: watcher.handle(), keeper: keeper.clone() };
@@ -85,6 +87,33 @@ fn keep_archive(engine: &Engine, file: StateFile) {
         let file = file.clone();
         async { Ok(tokio::task::spawn_blocking(move || file.replace(|own| own.write_all(text.as_bytes()))).await??) }
     }));
+}
+
+/// An edit that was made while no server ran is rolled out too. The saved form of an AuthPolicy may lack its keys.
+fn keep_rollouts(engine: &Engine, file: Option<StateFile>, restored: &[Change], since: &[Change]) {
+    let saved: HashMap<_, _> = restored
+        .iter()
+        .filter_map(|own| if let Change::Put(own) = own { Some((own.key(), own)) } else { None })
+        .collect();
+    let edited = since.iter().filter(|_| !saved.is_empty()).filter_map(|change| match change {
+        Change::Put(object) => Some(object.key()),
+        Change::Delete(key) => Some(key),
+        _ => None,
+    });
+    let edited = edited.filter(|key| key.kind.is_staged() && key.kind != Kind::AuthPolicy);
+    engine.rollouts.restore_last_served(edited.map(|key| (key.clone(), saved.get(key).copied().cloned())).collect());
+
+    let (board, file) = (engine.rollouts.clone(), file.map(Arc::new));
+    let restore = |file: &StateFile| file.read_bytes()?.map_or(Ok(()), |bytes| board.restore(&bytes));
+    if let Some((file, Err(error))) = file.as_ref().map(|file| (file, restore(file))) {
+        tracing::error!(file = %file.path().display(), "ignoring the saved rollouts: {}", plain(&error.to_string()));
+    }
+    let store = move |bytes: Vec<u8>| {
+        let file = file.clone();
+        let write = move || file.map_or(Ok(()), |file| file.replace(|own| own.write_all(&bytes)));
+        async { Ok(tokio::task::spawn_blocking(write).await??) }
+    };
+    tokio::spawn(async move { board.keep(store).await });
 }
 
 struct Reviewer {

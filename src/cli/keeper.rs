@@ -16,7 +16,7 @@ const THRIFT: u32 = 10;
 const MAX_PAUSE: Duration = Duration::from_secs(5);
 
 pub struct Keeper {
-    file: StateFile,
+    pub file: StateFile,
     latest: Mutex<Latest>,
     changed: Condvar,
     /// Held while writing. Whether the last write failed.

@@ -96,6 +96,7 @@ impl Kubernetes {
             users: None,
             tokens: Some(tokens),
             max_stream_age: Some(self.max_stream_age),
+            observer: None,
         };
         Ok(Started { engine, options, files: None, keeper: None, cluster: Some(Running { cluster, task }) })
     }
@@ -130,10 +131,10 @@ impl Running {
         (&mut self.task).await.ok();
     }
 
-    pub async fn stop(self) {
+    pub async fn stop(self, engine: &Engine) {
         self.task.abort();
         self.task.await.ok();
-        self.cluster.resign().await;
+        self.cluster.resign(engine).await;
     }
 }
 

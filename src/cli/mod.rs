@@ -14,6 +14,7 @@ mod kubernetes;
 mod log;
 mod output;
 mod remote;
+mod rollout;
 mod schema;
 mod serve;
 mod stand_ins;
@@ -48,6 +49,7 @@ enum Command {
     Convert(convert::Convert),
     Status(status::Status),
     Wait(wait::Wait),
+    Rollout(rollout::Rollout),
     /// Print the CustomResourceDefinitions of Chancery's own kinds
     #[command(after_help = "Example:\n  chancery crds | kubectl apply --server-side -f -")]
     Crds {
@@ -77,6 +79,7 @@ pub fn run() -> ExitCode {
         Command::Convert(convert) => convert.run(),
         Command::Status(status) => block_on(status.run()),
         Command::Wait(wait) => block_on(wait.run()),
+        Command::Rollout(rollout) => block_on(rollout.run()),
         Command::Schema => Data::Json.print(&schema::json_schema()),
         Command::Crds { output } => crds(output),
         Command::Completions { shell } => completions(shell),
@@ -146,9 +149,7 @@ struct Translation {
 fn adoption(text: &str) -> Result<(Arc<str>, Name), &'static str> {
     let (class, gateway) =
         text.trim().split_once('=').ok_or("expected CLASS=NAMESPACE/GATEWAY, such as nginx=default/edge")?;
-    let gateway = gateway_name(gateway)?;
-    let (namespace, name) = gateway.split_once('/').unwrap_or_default();
-    Ok((class.into(), Name::new(namespace, name)))
+    Ok((class.into(), Name::parse(&gateway_name(gateway)?)))
 }
 
 impl Translation {

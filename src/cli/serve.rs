@@ -23,10 +23,9 @@ use super::{
     output::{self, Style},
 };
 use crate::{
-    ads::{self, Nodes},
-    debug,
+    ads, debug,
     engine::Engine,
-    files::Handle,
+    files::{Handle, StateFile},
 };
 
 /// How long the xDS streams get to end after a signal.
@@ -170,11 +169,12 @@ impl Serve {
             started = self.start() => started?,
             () = &mut stop => return Ok(()),
         };
-        let nodes = Arc::new(Nodes::default());
-        let server = debug::Server { engine: engine.clone(), nodes: nodes.clone(), files };
+        let (nodes, options) = (engine.nodes.clone(), ads::Options { observer: Some(engine.observer()), ..options });
+        let commands = keeper.as_ref().map(|keeper| Arc::new(keeper.file.sibling(StateFile::COMMANDS)));
+        let server = debug::Server { engine: engine.clone(), nodes: nodes.clone(), files, commands };
         probes.attach(server.clone());
         tokio::spawn(axum::serve(debug, debug::only_for_hosts(&self.access.debug_host, server.router())).into_future());
-        tokio::spawn(engine.clone().follow(nodes.rejections()));
+        tokio::spawn(engine.clone().follow());
         let (stop_xds, xds_stopped) = oneshot::channel::<()>();
         let shutdown = async { xds_stopped.await.unwrap_or_default() };
         let xds = tokio::spawn(ads::serve(xds, engine.snapshots.clone(), options, nodes, shutdown));
@@ -186,7 +186,7 @@ impl Serve {
             Some(()) = OptionFuture::from(cluster.as_mut().map(Running::failed)) => bail!("watching the cluster has failed"),
         }
         drop(stop_xds);
-        OptionFuture::from(cluster.map(Running::stop)).await;
+        OptionFuture::from(cluster.map(|cluster| cluster.stop(&engine))).await;
         let saved = tokio::task::spawn_blocking(move || keeper.map(|keeper| keeper.save()));
         tokio::time::timeout(GRACE, futures::future::join(xds, saved)).await.ok();
         Ok(())

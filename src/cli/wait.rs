@@ -80,6 +80,22 @@ struct Standing {
     object: Option<Value>,
     gateways: Vec<String>,
     outage: Option<String>,
+    /// While a RolloutPolicy keeps it from some proxies.
+    rollout: Option<Staged>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Staged {
+    /// Nothing will come of waiting then.
+    is_held: bool,
+    message: String,
+}
+
+impl std::fmt::Display for Staged {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.message)
+    }
 }
 
 struct Progress {
@@ -121,7 +137,11 @@ impl Wait {
         let attempts = async {
             loop {
                 match progress.check(&servers).await {
-                    Ok(outcome) => return outcome,
+                    Ok(outcome) => return Some(outcome),
+                    Err(error) if error.downcast_ref().is_some_and(|own: &Staged| own.is_held) => {
+                        obstacle = plain(&format!("{error:#}"));
+                        return None;
+                    }
                     Err(error) => {
                         let now = plain(&format!("{error:#}"));
                         if std::mem::replace(&mut obstacle, now) != obstacle {
@@ -133,13 +153,14 @@ impl Wait {
             }
         };
         let outcome = tokio::time::timeout(self.timeout.into(), attempts).await;
-        result[goal] = json!(outcome.is_ok());
-        let Ok(Outcome { proxies, warnings }) = outcome else {
+        let after = if outcome.is_err() { format!(" after {}", self.timeout) } else { String::new() };
+        result[goal] = json!(matches!(outcome, Ok(Some(_))));
+        let Ok(Some(Outcome { proxies, warnings })) = outcome else {
             if self.output == Style::Json {
                 result["reason"] = json!(obstacle);
                 Data::Json.print(&result)?;
             }
-            bail!("{subject} not {goal} after {}: {obstacle}", self.timeout);
+            bail!("{subject} not {goal}{after}: {obstacle}");
         };
         for warning in warnings {
             output::write(io::stderr(), &format!("warning: {}\n", plain(&warning)))?;
@@ -206,7 +227,14 @@ impl Progress {
                 bail!(refusal);
             }
             let rollouts = answers.into_iter().map(serde_json::from_value).collect::<Result<Vec<Rollout>, _>>()?;
-            for (key, standing) in rollouts.iter().flat_map(|rollout| keys.iter().zip(&rollout.objects)) {
+            let standings = || rollouts.iter().flat_map(|rollout| keys.iter().zip(&rollout.objects));
+            let staged = standings()
+                .filter(|(key, own)| self.is_current(key, own))
+                .filter_map(|(key, own)| Some((key, own.rollout.clone()?)));
+            if let Some((key, staged)) = staged.max_by_key(|(_, staged)| staged.is_held) {
+                return Err(anyhow!(staged).context(key.to_string()));
+            }
+            for (key, standing) in standings() {
                 self.judge(key, standing)?;
                 outcome.warnings.extend(standing.problems(None).map(|problem| format!("{key}: {problem}")));
                 outcome.warnings.extend(standing.outage.clone());
@@ -231,6 +259,15 @@ impl Progress {
             self.generations.insert(key.clone(), generation.with_context(|| format!("the cluster has no {key}"))?);
         }
         Ok(())
+    }
+
+    /// Whether the server speaks of the object as it is now, and not of an earlier edit that it holds.
+    fn is_current(&self, key: &Key, standing: &Standing) -> bool {
+        let generation = self.generations.get(key).copied().unwrap_or_default();
+        standing
+            .object
+            .as_ref()
+            .map_or(self.deleted, |object| !self.deleted && !is_older(&object["status"], generation))
     }
 
     fn judge(&self, key: &Key, standing: &Standing) -> Result<()> {
@@ -307,7 +344,15 @@ async fn generation(client: &kube::Client, Key { kind, name }: &Key) -> Result<O
 }
 
 fn is_held(kind: Kind) -> bool {
-    !matches!(kind, Kind::GatewayClass | Kind::Namespace | Kind::ReferenceGrant | Kind::GatewayParameters)
+    !matches!(
+        kind,
+        Kind::GatewayClass
+            | Kind::Namespace
+            | Kind::ReferenceGrant
+            | Kind::GatewayParameters
+            | Kind::IngressClass
+            | Kind::RolloutPolicy
+    )
 }
 
 fn object(text: &str) -> Result<(Kind, String), String> {

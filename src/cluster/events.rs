@@ -16,7 +16,7 @@ use serde_json::json;
 
 use super::{Cluster, MANAGER, raw::Raw, retry::Queue};
 use crate::{
-    api::{Key, Kind, Problem},
+    api::{Key, Kind, Problem, reason},
     engine::Engine,
 };
 
@@ -25,14 +25,13 @@ const CONCURRENT_WRITES: usize = 4;
 const EVENTS_PER_OBJECT: usize = 4;
 const MAX_MESSAGE: usize = 1024;
 
-/// Which of a kind's problems are events, if any are.
-fn newsworthy(kind: Kind) -> Option<fn(&Problem) -> bool> {
+fn is_news(kind: Kind, problem: &Problem) -> bool {
     match kind {
-        // What it was meant to guard may be open under another name.
-        Kind::AuthPolicy => Some(Problem::is_lost_target),
         // These have no conditions.
-        Kind::EndpointSlice | Kind::Ingress | Kind::IngressClass => Some(|_| true),
-        _ => None,
+        Kind::EndpointSlice | Kind::Ingress | Kind::IngressClass => true,
+        // What it was meant to guard may be open under another name.
+        Kind::AuthPolicy if problem.is_lost_target() => true,
+        _ => problem.reason == reason::TAKEN_BACK,
     }
 }
 
@@ -44,7 +43,7 @@ pub struct Events {
 
 impl Events {
     pub fn review(&self, keys: impl Iterator<Item = Key>) {
-        self.stale.push(keys.filter(|key| newsworthy(key.kind).is_some()));
+        self.stale.push(keys.filter(|key| key.kind.is_staged() || key.kind == Kind::EndpointSlice));
     }
 
     pub fn review_all(&self, engine: &Engine) {
@@ -57,9 +56,8 @@ impl Events {
     }
 
     async fn tell(&self, cluster: &Cluster, engine: &Engine, key: Key) -> Result<()> {
-        let Some(is_news) = newsworthy(key.kind) else { return Ok(()) };
         let report = engine.reports.get(&key).map(|report| report.clone()).unwrap_or_default();
-        let mut news: Vec<_> = report.problems.iter().filter(|it| is_news(it)).cloned().collect();
+        let mut news: Vec<_> = report.problems.iter().filter(|it| is_news(key.kind, it)).cloned().collect();
         news.sort_by_key(|problem| Reverse(problem.severity));
         news.truncate(EVENTS_PER_OBJECT);
         if news.is_empty() {

@@ -12,6 +12,7 @@ use super::{
 use crate::{
     api::{Change, Key, Kind, Object, StatusAddress},
     engine::Engine,
+    rollout::Command,
 };
 
 struct Input {
@@ -19,6 +20,8 @@ struct Input {
     status: Option<Live>,
     /// Where a Service is reached.
     addresses: Option<Vec<StatusAddress>>,
+    /// The last one that a Gateway was given.
+    command: Option<Box<Command>>,
 }
 
 /// Sends the engine its first batch once every list is complete, and every change after that.
@@ -41,21 +44,27 @@ pub async fn run(cluster: &Cluster, watcher: &Watcher, engine: &Engine) {
     let (first, mut rest) = watch::sync(watches).await;
     tracing::info!(objects = first.len(), "listed the cluster");
     let mut installed = installed.subscribe();
-    let mut changes = dispatch(cluster, first);
+    let mut changes = dispatch(cluster, engine, first);
     changes.push(Change::CrdVersions(installed.borrow_and_update().bundles()));
     while changes.is_empty() || engine.changes.send(changes).is_ok() {
         changes = tokio::select! {
-            Some(batch) = rest.next() => dispatch(cluster, batch),
+            Some(batch) = rest.next() => dispatch(cluster, engine, batch),
             Ok(()) = installed.changed() => vec![Change::CrdVersions(installed.borrow_and_update().bundles())],
         };
     }
 }
 
-fn dispatch(cluster: &Cluster, batch: Batch<Key, Input>) -> Vec<Change> {
+fn dispatch(cluster: &Cluster, engine: &Engine, batch: Batch<Key, Input>) -> Vec<Change> {
     let Cluster { options, proxies, statuses, .. } = cluster;
     let changes = batch.into_iter().filter_map(|(key, input)| {
         let (object, status, addresses) = match input {
-            Some(Input { object, status, addresses }) => (Some(object), status, addresses),
+            Some(Input { object, status, addresses, command }) => {
+                if let Some(command) = command {
+                    engine.rollouts.command(key.name.clone(), *command);
+                    engine.wake();
+                }
+                (Some(object), status, addresses)
+            }
             None => (None, None, None),
         };
         if statuses.see(&key, status) {
@@ -75,6 +84,8 @@ impl Input {
     fn read(kind: Kind, object: &Raw) -> Self {
         let json = object.json();
         let (status, addresses) = (Live::read(kind, &json), (kind == Kind::Service).then(|| addresses(&json)));
-        Self { object: Object::parse(kind, json), status, addresses }
+        let command = json["metadata"]["annotations"][Command::ANNOTATION].as_str().filter(|_| kind == Kind::Gateway);
+        let command = command.and_then(|text| serde_json::from_str(text).ok());
+        Self { object: Object::parse(kind, json), status, addresses, command }
     }
 }

@@ -12,6 +12,7 @@ mod lease;
 mod proxies;
 mod raw;
 mod retry;
+mod rollouts;
 mod secrets;
 mod status;
 mod tokens;
@@ -99,13 +100,14 @@ impl Cluster {
         let watching = async {
             let mut trusted = self.trusted.subscribe();
             let certified = async { trusted.wait_for(Option::is_some).await.is_ok() };
-            let (definitions, proxies, _) = tokio::join!(
+            let (definitions, proxies, rollouts, _) = tokio::join!(
                 discovery::sync(watcher, &self.installed),
                 self.proxies.sync(self, watcher, engine),
+                rollouts::sync(self, watcher, engine),
                 certified
             );
             let archive = archive::restore(self, &engine.archive).await;
-            tokio::join!(definitions, proxies, archive, inputs::run(self, watcher, engine));
+            tokio::join!(definitions, proxies, rollouts, archive, inputs::run(self, watcher, engine));
         };
         let leading = async {
             if engine.snapshots.clone().wait_for(Option::is_some).await.is_ok() {
@@ -128,8 +130,8 @@ impl Cluster {
     }
 
     /// Hands over to another replica. [`Cluster::run`] must have been stopped.
-    pub async fn resign(&self) {
-        self.lease.release().await;
+    pub async fn resign(&self, engine: &Engine) {
+        tokio::join!(self.lease.release(), rollouts::withdraw(self, &engine.rollouts));
     }
 
     /// The bearer of a service account token, if it may be a proxy of the Gateway `namespace/name`.
@@ -200,6 +202,10 @@ impl Source for Hooks {
 
     fn proxies(&mut self, workloads: &[(Name, Option<Arc<Workload>>)]) -> Vec<Change> {
         self.cluster.proxies.exchange(workloads)
+    }
+
+    fn leads(&self) -> bool {
+        self.cluster.lease.is_held()
     }
 
     fn published(&mut self, reported: Vec<Key>) {

@@ -18,6 +18,7 @@ use x509_parser::pem::Pem;
 use super::Server;
 use crate::{
     api::{Kind, Problem, ServingState, Severity},
+    rollout::Overview,
     snapshot::{Resource, Type},
 };
 
@@ -31,6 +32,7 @@ pub fn render(server: Option<&Server>) -> String {
         register_objects(server, &mut registry);
         register_routes(server, &mut registry);
         register_certificates(server, &mut registry);
+        register_rollouts(server, &mut registry);
     }
     let mut text = String::new();
     prometheus_client::encoding::text::encode(&mut text, &registry).ok();
@@ -83,6 +85,24 @@ fn register_routes(server: &Server, registry: &mut Registry) {
     }
     let counts = counts.into_iter().map(|(state, count)| (state.label().into(), count));
     registry.register("routes", "Routes that serve all, some or none of their traffic", gauges("state", counts));
+}
+
+fn register_rollouts(server: &Server, registry: &mut Registry) {
+    let overviews = server.engine.rollouts.overviews();
+    let mut register = |name: &str, help: &str, value: fn(&Overview) -> usize| {
+        let staging = overviews.iter().filter(|own| own.policy.is_some() || own.paused || !own.objects.is_empty());
+        registry.register(
+            name,
+            help,
+            gauges("gateway", staging.map(|own| (own.gateway.to_string(), value(own) as i64))),
+        );
+    };
+    register("rollout_step", "The step that a change is at, or 0", |own| own.step.unwrap_or(0));
+    register("rollout_paused", "1 while rollouts are paused", |own| own.paused.into());
+    register("rollout_pending_objects", "Objects whose change is queued or rolling", |own| {
+        own.objects.len() - own.held()
+    });
+    register("rollout_held_objects", "Objects whose change was taken back or undone", Overview::held);
 }
 
 fn register_certificates(server: &Server, registry: &mut Registry) {

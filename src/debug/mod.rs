@@ -31,7 +31,8 @@ use crate::{
     ads::Nodes,
     api::{Key, Kind, Name, Report},
     engine::Engine,
-    files::{Diagnostic, Handle},
+    files::{Diagnostic, Handle, StateFile},
+    rollout::Command,
     snapshot::Snapshot,
 };
 
@@ -41,6 +42,8 @@ pub struct Server {
     pub engine: Engine,
     pub nodes: Arc<Nodes>,
     pub files: Option<Handle>,
+    /// Where `chancery rollout` leaves a command, with files.
+    pub commands: Option<Arc<StateFile>>,
 }
 
 impl Server {
@@ -54,6 +57,7 @@ impl Server {
             "/debug/objects/KIND/NS/NAME",
             "/debug/problems",
             "/debug/rollout?object=KIND/NS/NAME",
+            "/debug/rollouts",
             "/debug/resources?search=TEXT",
             "/debug/explain?url=URL&method=METHOD&header=NAME:VALUE&gateway=NS/NAME",
             "/debug/graph",
@@ -68,6 +72,7 @@ impl Server {
             .route("/debug/objects/{kind}/{namespace}/{name}", get(object))
             .route("/debug/problems", get(problems))
             .route("/debug/rollout", get(rollouts))
+            .route("/debug/rollouts", get(overviews))
             .route("/debug/resources", get(search))
             .route("/debug/explain", get(inspect::explain))
             .route("/debug/graph", get(inspect::graph))
@@ -188,6 +193,24 @@ async fn rollouts(State(server): State<Server>, Query(pairs): Query<Vec<(String,
     };
     let reports = settled(&server, keys).await;
     aside(move || pretty(&rollout::of(&reports, &server))).await
+}
+
+/// It takes up a command that waits in the state folder. Only who may write there can have put it there.
+async fn overviews(State(server): State<Server>) -> Response {
+    #[derive(serde::Deserialize)]
+    struct Left {
+        gateway: Name,
+        command: Command,
+    }
+    let left = server.commands.as_ref().and_then(|file| file.read_bytes().ok()?);
+    if let Some(Left { gateway, command }) = left.and_then(|bytes| serde_json::from_slice(&bytes).ok()) {
+        server.engine.rollouts.command(gateway, command);
+    }
+    settled(&server, Vec::new()).await;
+    let (snapshot, file) =
+        (server.snapshot(), server.commands.as_ref().and_then(|own| std::path::absolute(own.path()).ok()));
+    let gateways: Vec<_> = snapshot.gateways().map(|(name, _)| name).collect();
+    server.dated(json!({"gateways": gateways, "rollouts": server.engine.rollouts.overviews(), "commandFile": file}))
 }
 
 /// The reports of objects, once all that was saved so far is published.

@@ -12,6 +12,7 @@ use super::{Server, objects::Summary};
 use crate::{
     ads::{Node, Rejection},
     api::{Key, Kind, Name, Outage, Report},
+    rollout::Standing,
     snapshot::{Need, Resources, Snapshot, Type},
 };
 
@@ -34,7 +35,7 @@ enum State {
 
 impl Proxy {
     pub fn new(node: Node, snapshot: &Snapshot) -> Self {
-        let resources = snapshot.gateway(&node.gateway).map(Arc::as_ref);
+        let resources = snapshot.for_proxy(&node.gateway, &node.names()).map(Arc::as_ref);
         Self::against(node, resources)
     }
 
@@ -53,6 +54,8 @@ impl Proxy {
 /// proxies, with only the rejections that keep these objects from taking effect. Any proxy may still hold an object that
 /// is gone, and one of a Gateway that is gone is synced once it holds nothing.
 pub fn of(objects: &[(Key, Option<Arc<Report>>)], server: &Server) -> Value {
+    // In this order, since the snapshot is published first.
+    let overviews = server.engine.rollouts.overviews();
     let (snapshot, files) = (server.snapshot(), server.files.as_ref().map(|files| files.view()));
     let mut found: HashMap<_, _> = objects.iter().map(|(key, _)| (key.clone(), Found::default())).collect();
     let mut carriers = BTreeMap::new();
@@ -82,7 +85,12 @@ pub fn of(objects: &[(Key, Option<Arc<Report>>)], server: &Server) -> Value {
     let object = |(key, report): &(Key, Option<Arc<Report>>)| {
         let (definition, found) = (files.as_ref().and_then(|files| files.objects.get(key)), &found[key]);
         let object = report.as_ref().map(|report| Summary::new(key, report, definition));
-        json!({"object": object, "gateways": found.gateways, "outage": found.outage})
+        let standings = overviews.iter().filter_map(|own| Some((own, own.objects.get(key)?)));
+        let rollout = standings.max_by_key(|(_, standing)| matches!(standing, Standing::Held(_))).map(|(own, standing)| match standing {
+            Standing::Held(why) => json!({"isHeld": true, "message": format!("on Gateway {}, {why}", own.gateway)}),
+            _ => json!({"isHeld": false, "message": format!("it is not on all proxies of {} yet: {}", own.gateway, own.summary)}),
+        });
+        json!({"object": object, "gateways": found.gateways, "outage": found.outage, "rollout": rollout})
     };
     json!({
         "objects": objects.iter().map(object).collect::<Vec<_>>(),
@@ -93,7 +101,7 @@ pub fn of(objects: &[(Key, Option<Arc<Report>>)], server: &Server) -> Value {
 }
 
 fn gateway_key(gateway: &str) -> Option<Key> {
-    gateway.split_once('/').map(|(namespace, name)| Kind::Gateway.key(&Name::new(namespace, name)))
+    gateway.contains('/').then(|| Kind::Gateway.key(&Name::parse(gateway)))
 }
 
 #[derive(Default)]

@@ -25,12 +25,14 @@ use tokio::sync::{oneshot, watch};
 
 use self::holds::Holds;
 use crate::{
-    ads::Rejection,
+    ads::{Nodes, Observation, Observer, Rejection},
     api::{Change, Key, Kind, Name, Report, Workload},
+    envoy,
     fetch::{Archive, Fetcher},
     history::{Causes, History},
     model::Rate,
     resolve::Resolver,
+    rollout::{Board, Rollouts},
     snapshot::Snapshot,
     translate::{ControllerSettings, Translator},
 };
@@ -54,6 +56,8 @@ pub struct Engine {
     pub metrics: Metrics,
     /// For the source to restore before its first batch, and to keep.
     pub archive: Archive,
+    pub nodes: Arc<Nodes>,
+    pub rollouts: Arc<Board>,
     history: Arc<Mutex<History>>,
     questions: mpsc::Sender<Question>,
 }
@@ -97,6 +101,11 @@ pub trait Source: Send + 'static {
         Vec::new()
     }
 
+    /// Whether this replica decides on rollouts.
+    fn leads(&self) -> bool {
+        true
+    }
+
     /// Takes the objects whose reports a batch changed. Its snapshot is being served by now.
     fn published(&mut self, _reported: Vec<Key>) {}
 }
@@ -113,7 +122,11 @@ impl Engine {
         let metrics = Metrics { translation: translation.clone(), source_errors: Counter::default() };
         let archive = Archive::default();
         let mut fetcher = Fetcher::new(changes.clone(), archive.clone());
+        let (nodes, board) = (Arc::new(Nodes::default()), Arc::new(Board::default()));
+        let mut rollouts = Rollouts::new(board.clone(), nodes.clone());
         let engine = Self {
+            nodes,
+            rollouts: board,
             changes,
             snapshots,
             rates,
@@ -130,7 +143,9 @@ impl Engine {
             translator.apply(vec![Change::Time(Timestamp::now())]);
             let (mut causes, mut first_due) = (Causes::default(), None::<Instant>);
             loop {
-                let mut batch = match batches.recv_timeout(patience(&translator, &holds, first_due)) {
+                let mut batch = match batches.recv_timeout(
+                    patience(&translator, &holds, first_due).min(rollouts.patience().unwrap_or(Duration::MAX)),
+                ) {
                     Ok(batch) => batch,
                     Err(RecvTimeoutError::Timeout) => Vec::new(),
                     Err(RecvTimeoutError::Disconnected) => return,
@@ -147,7 +162,7 @@ impl Engine {
                 batch.extend(source.review(&batch));
                 batch.extend(tick(&translator));
                 let changes = batch.len();
-                settle(&mut translator, &mut source, &mut fetcher, batch, &mut causes);
+                settle(&mut translator, &mut source, &mut fetcher, &mut rollouts, batch, &mut causes);
                 if publisher.borrow().is_none()
                     && translator.inspect(Resolver::awaits_documents)
                     && Instant::now() < *first_due.get_or_insert(Instant::now() + FIRST_FETCH)
@@ -161,17 +176,20 @@ impl Engine {
                 let mut rates = translator.inspect(|db| db.rates.groups());
                 rates.sort();
                 rate_publisher.send_if_modified(|served| std::mem::replace(served, rates) != *served);
-                let snapshot = Some(translator.snapshot().clone());
+                let snapshot = rollouts.snapshot(translator.snapshot());
                 let previous = publisher.borrow().clone().unwrap_or_default();
-                publisher.send_if_modified(|served| std::mem::replace(served, snapshot) != *served);
+                publisher.send_if_modified(|served| served.replace(snapshot.clone()) != *served);
+                rollouts.published();
                 if changes > 0 || !causes.is_empty() {
                     translation.observe(started.elapsed().as_secs_f64());
                     tracing::debug!(changes, elapsed = ?started.elapsed(), "translated");
-                    history.lock().record(causes, &previous, translator.snapshot());
+                }
+                if changes > 0 || !causes.is_empty() || previous != snapshot {
+                    history.lock().record(causes, &previous, &snapshot);
                 }
                 source.published(changed.into_iter().map(|(key, _)| key).collect());
                 questions.into_iter().for_each(|question| translator.inspect(question));
-                if swept.elapsed() > SWEEP_INTERVAL {
+                if swept.elapsed() > SWEEP_INTERVAL && !rollouts.holds_any() {
                     swept = Instant::now();
                     let unused = source.release(&|key| translator.uses(key));
                     translator.apply(unused);
@@ -195,14 +213,37 @@ impl Engine {
         answered.await.ok()
     }
 
+    /// Has the thread look at the board of rollouts, unless nothing is served yet: an empty batch would pass for the first.
+    pub fn wake(&self) {
+        if self.snapshots.borrow().is_some() {
+            self.changes.send(Vec::new()).ok();
+        }
+    }
+
+    /// For the proxies' reports on requests.
+    pub fn observer(&self) -> Observer {
+        let board = self.rollouts.clone();
+        Observer {
+            mark: envoy::evidence::MARK,
+            observe: Arc::new(move |gateway, seen: &[Observation]| board.observe(gateway, seen)),
+        }
+    }
+
     pub fn history(&self) -> History {
         self.history.lock().clone()
     }
 
-    /// Keeps what proxies reject on the status of the objects that it came from, or else on their Gateway's.
+    /// Keeps what the proxies of all replicas reject on the status of the objects that it came from, or else on their Gateway's.
     /// Keeps the clusters of their last good forms in the snapshot.
-    pub async fn follow(self, mut rejections: watch::Receiver<Vec<Rejection>>) {
-        while rejections.changed().await.is_ok() {
+    pub async fn follow(mut self) {
+        let (mut rejections, mut elsewhere) = (self.nodes.rejections(), self.rollouts.rejections());
+        if self.snapshots.wait_for(Option::is_some).await.is_err() {
+            return;
+        }
+        if !elsewhere.borrow().is_empty() {
+            elsewhere.mark_changed();
+        }
+        while tokio::select! { own = rejections.changed() => own, other = elsewhere.changed() => other }.is_ok() {
             let (mut reasons, mut kept) = (BTreeMap::new(), Vec::new());
             for Rejection { gateway, r#type, resource, origins, message, clusters } in
                 rejections.borrow_and_update().iter()
@@ -216,6 +257,8 @@ impl Engine {
                     origins.iter().all(|origin| !origin.kind.has_status()).then(|| Kind::Gateway.key(&gateway));
                 reasons.extend(origins.iter().cloned().chain(stand_in).map(|origin| (origin, reason.clone())));
             }
+            self.rollouts.reject(reasons.clone());
+            reasons.extend(elsewhere.borrow_and_update().clone());
             if self.changes.send(vec![Change::Rejections(reasons), Change::LastGoodClusters(kept)]).is_err() {
                 return;
             }
@@ -243,6 +286,7 @@ fn settle(
     translator: &mut Translator,
     source: &mut impl Source,
     fetcher: &mut Fetcher,
+    rollouts: &mut Rollouts,
     mut batch: Vec<Change>,
     causes: &mut Causes,
 ) {
@@ -253,6 +297,11 @@ fn settle(
         batch.splice(..0, last_good);
         batch = source.fetch(translator.apply(batch));
         batch.extend(tick(translator));
+        if batch.is_empty() {
+            let needs = rollouts.step(translator, source.leads());
+            batch = needs.changes;
+            batch.extend((!needs.missed.is_empty()).then(|| source.fetch(needs.missed)).into_iter().flatten());
+        }
         if batch.is_empty() {
             batch = fetcher.follow(translator.take_fetches());
         }

@@ -32,7 +32,7 @@ use ipnet::IpNet;
 use prost::Message;
 
 use super::{
-    decision,
+    decision, evidence,
     filters::Slot,
     headers::{self, Action},
     http,
@@ -57,6 +57,7 @@ pub struct ListenerOut {
     pub connection_limit: Option<ConnectionLimit>,
     /// The port that clients are told to use for HTTP/3, where that is served.
     pub quic_port: u16,
+    reports: bool,
 }
 
 impl ListenerOut {
@@ -71,6 +72,7 @@ impl ListenerOut {
             trusted: rest(),
             connection_limit: None,
             quic_port: listener.port.number,
+            reports: listener.reports,
         }
     }
 }
@@ -139,6 +141,7 @@ fn needs(listener: &Listener, filters: &[&Slot]) -> Vec<Need> {
     for chain in listener.chains() {
         if let Handler::Http(table) = &chain.handler {
             needs.push((Type::Route, table.clone()));
+            needs.extend(listener.reports.then(|| (Type::Extension, evidence::FILTER.name.into())));
             needs.extend(
                 filters.iter().filter(|slot| slot.frame().is_some()).map(|slot| (Type::Extension, slot.name.into())),
             );
@@ -169,7 +172,10 @@ pub(super) fn tls_chain(
     chain
 }
 
-fn chain(Chain { handler, admitted, .. }: &Chain, out: ListenerOut, filters: &[&Slot]) -> FilterChain {
+fn chain(Chain { handler, admitted, .. }: &Chain, mut out: ListenerOut, filters: &[&Slot]) -> FilterChain {
+    if out.reports {
+        evidence::report(&mut out.http);
+    }
     let (name, config) = match handler {
         Handler::Http(table) => ("http", any(http::manager(out.http, table, filters, &out.trusted))),
         Handler::Tcp(backends) => ("tcp", any(tcp_proxy(out.tcp, backends))),

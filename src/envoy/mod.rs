@@ -12,6 +12,7 @@ mod cors;
 pub mod decision;
 pub mod edge;
 mod endpoint;
+pub mod evidence;
 pub mod filters;
 pub mod headers;
 mod http;

@@ -11,6 +11,7 @@ use crate::{
         crd::{auth_targets, backend_targets, crd, listener_targets, route_targets},
         parameters::GatewayParameters,
         reference::TargetRef,
+        rollout::RolloutPolicy,
     },
     envoy::{ClusterOut, ListenerOut, RouteOut},
 };
@@ -23,6 +24,7 @@ pub fn crds() -> Vec<Value> {
         policy::<ExtensionPolicy>(),
         crd(Kind::GatewayParameters, GatewayParameters::json_schema),
         policy::<ListenerPolicy>(),
+        crd(Kind::RolloutPolicy, RolloutPolicy::json_schema),
         policy::<TrafficPolicy>(),
     ]
 }

@@ -35,6 +35,20 @@ struct Versioned {
 }
 
 impl StateFile {
+    /// The extension of the file in which `chancery rollout` leaves a command.
+    pub const COMMANDS: &str = "command";
+
+    /// It takes a server's word for where that file is, but for nothing else.
+    pub fn for_commands(path: PathBuf) -> Self {
+        Self(path).sibling(Self::COMMANDS)
+    }
+
+    /// A server reads no file of another user's, and so none that root has written.
+    pub fn hand_to_the_folder_s_owner(&self) -> io::Result<()> {
+        let owner = fs::metadata(self.0.parent().unwrap_or(&self.0))?.uid();
+        std::os::unix::fs::lchown(&self.0, Some(owner), None)
+    }
+
     /// Named after the paths, so that servers of different ones can share a folder. What comes by a pipe has none.
     pub fn of(folder: &Path, paths: &[PathBuf]) -> Option<Self> {
         let absolute = paths.iter().map(|path| path::absolute(path).ok().filter(|_| !is_pipe(path)));

@@ -42,6 +42,7 @@ pub fn words(pattern: &str) -> Option<&'static str> {
         "^([0-9]{1,5}(h|m|s|ms)){1,4}$" => "a duration such as 500ms, 10s or 1h30m",
         "^[0-9]{1,10}(k|M|G|Ki|Mi|Gi)?$" => "a whole number of bytes such as 500, 64Ki or 10M",
         "^[0-9]{1,3}%$" => "a whole percentage such as 25%",
+        "^([1-9][0-9]{0,5}|[1-9][0-9]?%|100%)$" => "a count such as 2, or a percentage from 1% to 100%",
         HEADER_VALUE => "visible ASCII characters, with single spaces between words",
         r"^[A-Za-z0-9!#$%&'*+\-.^_\x60|~]+$" => "a name of letters, digits and `-`, without spaces, colons or brackets",
         "^[!-~]+$" => "visible ASCII characters, without spaces",

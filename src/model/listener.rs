@@ -20,6 +20,8 @@ pub struct Listener {
     pub port: Port,
     pub proxy_protocol: bool,
     pub serves: Serves,
+    /// Whether its proxies tell Chancery what became of requests, while a change rolls out.
+    pub reports: bool,
     pub origins: Origins,
 }
 

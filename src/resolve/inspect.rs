@@ -16,7 +16,7 @@ use super::{
     rules::Rules,
 };
 use crate::{
-    api::{Key, Name, Port, Transport},
+    api::{Key, Name, Port, Transport, reason},
     model::{BackendPort, Discovery, Frontend, Hostname, Protocol, Purpose, Upstream},
 };
 
@@ -130,7 +130,8 @@ impl Resolver {
 
     /// Why some proxy does not hold an object as it now stands.
     pub fn rejection(&self, object: &Key) -> Option<String> {
-        self.rejections.get(object)
+        let held = self.rollout_notes.get(object).filter(|note| note.reason == reason::TAKEN_BACK);
+        self.rejections.get(object).or(held.map(|note| note.message))
     }
 
     pub fn endpoint_count(&self, backend: &BackendPort, transport: Transport) -> usize {

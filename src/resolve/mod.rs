@@ -22,6 +22,7 @@ mod placement;
 mod policy;
 mod port;
 mod reference;
+mod rollout;
 mod rules;
 mod serving;
 mod session;
@@ -40,8 +41,9 @@ pub use hosts::{RouteRank, TableHost, TableId, VirtualHostId, routes_of, standin
 pub use inspect::Candidate;
 pub use kept::Kept;
 pub use listener::Listener;
-pub use placement::PlacedMatch;
+pub use placement::{PlacedMatch, Placement};
 pub use policy::{Applied, Effect};
+pub use rollout::Leftovers;
 pub use settings::ControllerSettings;
 pub use store::Resolver;
 

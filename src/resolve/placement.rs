@@ -182,7 +182,12 @@ fn stream(db: &Resolver, listener: &Listener, rules: &Rules) -> Vec<(u32, Option
 type ServerName = ((Name, Port), (Hostname, Hostname, RouteRank), Arc<Stream>);
 
 impl Placement {
-    pub(super) fn virtual_hosts(&self) -> Vec<(VirtualHostId, RouteRank, Arc<PlacedMatch>)> {
+    pub fn is_on(&self, gateway: &Name) -> bool {
+        let claims = self.requests.iter().map(|own| &own.claim).chain(self.streams.iter().map(|own| &own.claim));
+        claims.into_iter().any(|claim| claim.gateway == *gateway)
+    }
+
+    pub fn virtual_hosts(&self) -> Vec<(VirtualHostId, RouteRank, Arc<PlacedMatch>)> {
         let mut virtual_hosts = Vec::new();
         for placed in &self.requests {
             let Claim { gateway, listener, .. } = &placed.claim;

@@ -63,8 +63,9 @@ pub fn serve(db: &Resolver, gateway: &Name, port: Port) -> Option<ResolvedPort> 
     origins.dedup();
     notes.extend(policies.notes);
     let (address, proxy_protocol) = (policies.address.unwrap_or(db.settings.bind_address), policies.proxy_protocol);
+    let reports = db.rollout_policies.len(gateway) > 0;
     Some(ResolvedPort {
-        listener: model::Listener { gateway: gateway.clone(), address, port, proxy_protocol, serves, origins },
+        listener: model::Listener { gateway: gateway.clone(), address, port, proxy_protocol, serves, reports, origins },
         notes,
     })
 }

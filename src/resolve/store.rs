@@ -5,7 +5,7 @@ use std::{cell::RefCell, collections::BTreeSet, ops::Deref, rc::Rc, sync::Arc};
 use jiff::Timestamp;
 
 use super::{
-    ControllerSettings,
+    ControllerSettings, Leftovers,
     attachment::{self, Attachments},
     certificates::{self, Certificates},
     cluster,
@@ -32,6 +32,7 @@ use crate::{
         gateway::ListenerSet,
         ingress::{Ingress, IngressClass},
         reference::ReferenceGrant,
+        rollout::{RolloutNote, RolloutPolicy},
     },
     memo::{Derived, Graph, Index, Memo, Source, Table, store},
     model::{Fetch, Hostname, Rate, Remote, Secret, Upstream},
@@ -49,10 +50,12 @@ type Section = Option<Arc<str>>;
 store! {
     /// A `Name` alone is a Gateway's. A parent is a Gateway or a ListenerSet.
     pub struct Tables {
-        pub(super) objects: Table<Key, Object>,
+        pub objects: Table<Key, Object>,
         pub(super) proxies: Table<Name, ProxyState>,
         pub(super) crd_versions: Table<(), Vec<String>>,
         pub(super) rejections: Table<Key, String>,
+        pub(super) rollout_notes: Table<Key, RolloutNote>,
+        pub(super) leftovers: Table<(), Arc<Leftovers>>,
         pub(super) held: Table<Key, ()>,
         pub(super) quarantined: Table<Key, Arc<Quarantined>>,
         pub(super) last_good: Table<Key, Arc<Data>>,
@@ -64,6 +67,7 @@ store! {
         pub(super) grants: Index<Arc<str>, Name, Arc<Manifest<ReferenceGrant>>>,
         pub(super) slices: Index<Key, Name, Arc<Manifest<EndpointSlice>>>,
         pub(super) listener_sets: Index<Key, Age, Arc<Manifest<ListenerSet>>>,
+        pub rollout_policies: Index<Name, Age, Arc<Manifest<RolloutPolicy>>>,
         /// The namespaces that hold a parent of this name or, in files, a route.
         pub(super) namesakes: Index<(Kind, Arc<str>), Arc<str>>,
         /// The names of a kind in a namespace.
@@ -90,6 +94,10 @@ store! {
         pub(super) ingress_classes: Derived<Key, Arc<ingress::Class>>,
         /// Those of every class, by each host that they name.
         pub(super) ingresses: Index<Hostname, Age>,
+        /// The policies that target each Ingress.
+        pub(super) ingress_policies: Index<Name, Key>,
+        /// HTTPRoutes and GRPCRoutes, by each hostname that is written on them.
+        pub(super) route_hosts: Index<Hostname, Key>,
         /// The Gateways on which an Ingress has rules for a wildcard, or for every host.
         pub(super) wide_ingress_hosts: Derived<Hostname, Vec<Name>>,
         pub(super) ingress_hosts: Derived<Hostname, Arc<ingress::Host>>,
@@ -138,6 +146,7 @@ store! {
         pub(super) closed_listeners: Derived<Key, Vec<(usize, crate::api::Problem)>>,
         pub(super) starved: Derived<(Name, Upstream), Vec<Starved>>,
         pub(super) https_redirects: Index<VirtualHostId, RouteRank, Arc<PlacedMatch>>,
+        pub(super) leftover_ports: Index<Name, Port>,
         pub workloads: Derived<Key, Arc<Workload>>,
         pub reports: Derived<Key, Arc<Report>>,
     }
@@ -194,6 +203,7 @@ impl Resolver {
             Change::Proxies(gateway, state) => self.proxies.set(&gateway, state),
             Change::CrdVersions(versions) => self.crd_versions.set(&(), Some(versions)),
             Change::Rejections(reasons) => self.rejections.replace(reasons.into_iter().collect()),
+            Change::Rollouts(notes) => self.rollout_notes.replace(notes.into_iter().collect()),
             Change::LastGoodClusters(clusters) => {
                 let row = |(gateway, name): (Name, Arc<str>)| Some(((gateway, Upstream::named(&name)?), ()));
                 self.last_good_upstreams.replace(clusters.into_iter().filter_map(row).collect());
@@ -215,6 +225,15 @@ impl Resolver {
         self.listener_sets.update(&self.objects, |key, object| {
             let set = ListenerSet::of(object);
             Vec::from_iter(set.and_then(|set| Some((set.spec.parent_ref.key(&key.name)?, set.age(), set.clone()))))
+        });
+        self.rollout_policies.update(&self.objects, |key, object| {
+            let Some(policy) = RolloutPolicy::of(object) else { return Vec::new() };
+            policy
+                .spec
+                .target_refs
+                .iter()
+                .map(|own| (key.name.refer(None, &own.name), policy.age(), policy.clone()))
+                .collect()
         });
         self.namesakes.update(&self.objects, |Key { kind, name }, _| {
             let counts = matches!(kind, Kind::Gateway | Kind::ListenerSet) || lost::is_offered(self, *kind);
@@ -282,6 +301,8 @@ impl Resolver {
             };
             Ingress::of(object).map_or_else(Vec::new, entries)
         });
+        self.ingress_policies.update(&self.objects, |_, object| ingress::targeted_by(object));
+        self.route_hosts.update(&self.objects, |_, object| ingress::route_hosts(object));
         self.ingress_classes.update(&self.objects, |_, object| ingress::class(self, Spec::of(object)?).map(Arc::new));
         self.wide_ingress_hosts
             .update(&self.ingresses, |host, ()| host.is_wildcard().then(|| ingress::claimants(self, host)));
@@ -363,6 +384,11 @@ impl Resolver {
         self.remotes.update(&self.policy_gateways, |_, policy| {
             policy.remotes().into_iter().map(|wanted| (wanted.0.id.clone(), wanted, ())).collect()
         });
+        self.remotes.update(&self.leftovers, |(), own| {
+            own.remotes.iter().map(|own| (own.0.id.clone(), own.clone(), ())).collect()
+        });
+        self.rates.update(&self.leftovers, |(), own| own.rates.iter().copied().map(member).collect());
+        self.leftover_ports.update(&self.leftovers, |(), own| own.ports.iter().map(pair).collect());
         self.fetches.update(&self.remotes, |id, ()| cluster::fetch(self, &self.remotes.keys(id)).map(Arc::new));
 
         self.notes.update(&self.placements, |_, placement| placement.notes.iter().map(pair).collect());

@@ -19,7 +19,8 @@ pub fn workload(db: &Resolver, key: &Key, gateway: &Gateway) -> Option<Arc<Workl
     let deployment = deployment(db, &manifest);
     let valid = deployment.is_ok();
     let (addresses, parameters) = deployment.unwrap_or_default();
-    let ports: BTreeSet<Port> = gateway.listening().map(|listener| listener.port).collect();
+    let ports = gateway.listening().map(|listener| listener.port);
+    let ports: BTreeSet<Port> = ports.chain(db.leftover_ports.keys(&key.name)).collect();
     let served = |port: &Port| db.listeners.get(&(key.name.clone(), *port));
     let has_quic = |port: &&Port| served(port).is_some_and(|own| own.listener.quic_chains().next().is_some());
     Some(Arc::new(Workload {

@@ -6,6 +6,7 @@ use imbl::ordmap::DiffItem::{self, Add, Remove, Update};
 use serde::Serialize;
 
 use super::{Difference, Resources, Snapshot, Type};
+use crate::api::Name;
 
 #[derive(Clone, Serialize)]
 pub struct ResourceChange {
@@ -20,21 +21,32 @@ impl Snapshot {
     /// By Gateway, type and name.
     pub fn changes_to(&self, new: &Self) -> Vec<ResourceChange> {
         let gateways: BTreeSet<_> = self.gateways.diff(&new.gateways).map(gateway_of).collect();
-        let (none, mut changes) = (Arc::new(Resources::default()), Vec::new());
-        for gateway in gateways {
+        let none = Arc::new(Resources::default());
+        let changes = |gateway: &Arc<str>| {
             let [old, new] = [self, new].map(|snapshot| snapshot.gateway(gateway).unwrap_or(&none));
-            for r#type in Type::ALL {
-                changes.extend(old.collection(r#type).changes_to(new.collection(r#type)).map(|difference| {
-                    let change = match difference {
-                        Difference { old: None, .. } => "added",
-                        Difference { new: None, .. } => "removed",
-                        _ => "changed",
-                    };
-                    ResourceChange { gateway: gateway.clone(), r#type, name: difference.name.clone(), change }
-                }));
-            }
-        }
-        changes
+            old.changes_to(new, gateway)
+        };
+        gateways.into_iter().flat_map(changes).collect()
+    }
+
+    pub fn gateways_unlike(&self, new: &Self) -> Vec<Name> {
+        self.gateways.diff(&new.gateways).map(|item| Name::parse(gateway_of(item))).collect()
+    }
+}
+
+impl Resources {
+    pub fn changes_to(&self, new: &Self, gateway: &Arc<str>) -> Vec<ResourceChange> {
+        let of_type = |r#type| {
+            self.collection(r#type).changes_to(new.collection(r#type)).map(move |difference| {
+                let change = match difference {
+                    Difference { old: None, .. } => "added",
+                    Difference { new: None, .. } => "removed",
+                    _ => "changed",
+                };
+                ResourceChange { gateway: gateway.clone(), r#type, name: difference.name.clone(), change }
+            })
+        };
+        Type::ALL.into_iter().flat_map(of_type).collect()
     }
 }
 

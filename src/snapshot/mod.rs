@@ -8,7 +8,7 @@ mod hooks;
 mod part;
 mod resource;
 
-use std::{ops::Deref, sync::Arc};
+use std::{collections::BTreeSet, ops::Deref, sync::Arc};
 
 pub use changes::ResourceChange;
 pub use hooks::{Closure, EndpointHooks, Hooks, LaterMatches, RouteHooks};
@@ -20,12 +20,35 @@ pub use resource::{Resource, Type, Version};
 #[derive(Clone, Default, PartialEq)]
 pub struct Snapshot {
     gateways: OrdMap<Arc<str>, Arc<Resources>>,
+    candidates: OrdMap<Arc<str>, Arc<Candidate>>,
+}
+
+/// What some proxies of a Gateway hold in place of its resources, while a change rolls out.
+#[derive(PartialEq)]
+pub struct Candidate {
+    pub resources: Arc<Resources>,
+    /// Each by its id, or by `ID@ADDRESS`.
+    pub proxies: BTreeSet<String>,
 }
 
 impl Snapshot {
     /// The resources of the Gateway `namespace/name`.
     pub fn gateway(&self, gateway: &str) -> Option<&Arc<Resources>> {
         self.gateways.get(gateway)
+    }
+
+    pub fn candidate(&self, gateway: &str) -> Option<&Arc<Candidate>> {
+        self.candidates.get(gateway)
+    }
+
+    /// What a proxy with any of these names should hold.
+    pub fn for_proxy(&self, gateway: &str, names: &[String]) -> Option<&Arc<Resources>> {
+        self.candidate(gateway).and_then(|own| own.for_proxy(names)).or(self.gateway(gateway))
+    }
+
+    pub fn replace(&mut self, gateway: &str, stable: Arc<Resources>, candidate: Option<Candidate>) {
+        self.gateways.insert(gateway.into(), stable);
+        self.candidates.extend(candidate.map(|own| (Arc::<str>::from(gateway), Arc::new(own))));
     }
 
     pub fn gateways(&self) -> impl Iterator<Item = (&Arc<str>, &Arc<Resources>)> {
@@ -39,6 +62,12 @@ impl Snapshot {
 
     pub fn remove(&mut self, gateway: &str) {
         self.gateways.remove(gateway);
+    }
+}
+
+impl Candidate {
+    pub fn for_proxy(&self, names: &[String]) -> Option<&Arc<Resources>> {
+        names.iter().any(|name| self.proxies.contains(name)).then_some(&self.resources)
     }
 }
 

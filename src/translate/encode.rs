@@ -32,8 +32,16 @@ store! {
         /// By Gateway and filter, and then by the part's id and the policy that holds it.
         filter_parts: Index<(Name, &'static str), (Arc<str>, Key), Arc<Part>>,
         filter_names: Index<(Name, &'static str)>,
+        markers: Derived<Name, Arc<Resource>>,
         filters: Derived<(Name, &'static str), Arc<Resource>>,
     }
+}
+
+#[derive(Default)]
+pub struct Touched {
+    pub hosts: Vec<VirtualHostId>,
+    pub routes: Vec<Key>,
+    pub ports: Vec<(Name, Port)>,
 }
 
 #[derive(PartialEq, Eq)]
@@ -90,6 +98,9 @@ impl Encoded {
         self.filter_names.update(&db.gateways, |gateway, _| {
             feature::discovered_filters().map(|(name, _)| ((gateway.name.clone(), name), (), ())).collect()
         });
+        self.markers.update(&db.rollout_policies, |gateway, ()| {
+            db.rollout_policy(gateway).map(|_| Arc::new(envoy::evidence::marker(None)))
+        });
         self.filters.update(&self.filter_names, |filter, ()| self.filter(filter).map(Arc::new));
     }
 
@@ -101,11 +112,21 @@ impl Encoded {
         publish(&self.clusters, |(gateway, _)| gateway, snapshot);
         publish(&self.assignments, |(gateway, _)| gateway, snapshot);
         publish(&self.filters, |(gateway, _)| gateway, snapshot);
+        publish(&self.markers, |gateway| gateway, snapshot);
         db.gateways.changes(|gateway, _, now| {
             if now.is_none() {
                 snapshot.remove(&gateway.name.to_string());
             }
         });
+    }
+
+    /// What this batch has changed.
+    pub fn touched(&self, db: &Resolver) -> Touched {
+        let mut touched = Touched::default();
+        self.hosts.changes(|host, _, _| touched.hosts.push(host.clone()));
+        db.placements.changes(|route, _, _| touched.routes.push(route.clone()));
+        db.listeners.changes(|port, _, _| touched.ports.push(port.clone()));
+        touched
     }
 
     fn virtual_host(&self, db: &Resolver, host_id: &VirtualHostId) -> Option<Part> {

@@ -2468,6 +2468,148 @@ kind: CustomResourceDefinition
 metadata:
   labels:
     app.kubernetes.io/name: chancery
+  name: rolloutpolicies.chancery.dev
+spec:
+  group: chancery.dev
+  names:
+    categories:
+    - chancery
+    kind: RolloutPolicy
+    plural: rolloutpolicies
+    singular: rolloutpolicy
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.targetRefs[0].name
+      name: Gateway
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="chancery.dev/RolledOut")].reason
+      name: State
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="chancery.dev/RolledOut")].message
+      name: Proxies
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Sends each edit to a few of a Gateway's proxies first, and takes it back if they do worse than the others. Endpoints, certificates, keys and whatever tightens a guard go to all proxies at once.
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            properties:
+              maxErrorIncrease:
+                description: By how many percentage points a route's error rate may rise; 1 unless given.
+                maximum: 100.0
+                minimum: 0.0
+                type: number
+              steps:
+                description: The steps before all proxies get the edit. Unless given, one proxy holds it for 30s, and then a quarter for 1m.
+                items:
+                  properties:
+                    hold:
+                      description: For how long they must do no worse than the others.
+                      maxLength: 28
+                      pattern: ^([0-9]{1,5}(h|m|s|ms)){1,4}$
+                      type: string
+                    proxies:
+                      description: How many proxies hold the edit, or a percentage such as `25%`. One of several proxies is always left to compare with.
+                      minimum: 1
+                      pattern: ^([1-9][0-9]{0,5}|[1-9][0-9]?%|100%)$
+                      x-kubernetes-int-or-string: true
+                  required:
+                  - proxies
+                  - hold
+                  type: object
+                maxItems: 16
+                minItems: 1
+                type: array
+              targetRefs:
+                description: Gateways. Of two policies for one, the older applies.
+                items:
+                  description: An object in the policy's own namespace.
+                  properties:
+                    group:
+                      description: Its API group; empty for a Service.
+                      maxLength: 253
+                      type: string
+                    kind:
+                      description: Its kind.
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                    name:
+                      description: Its name.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    sectionName:
+                      description: One listener of a Gateway or ListenerSet, one named rule of a route, or one named port of a Service.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                  required:
+                  - group
+                  - kind
+                  - name
+                  type: object
+                maxItems: 16
+                minItems: 1
+                type: array
+                x-kubernetes-validations:
+                - message: each target must be a whole Gateway of the group gateway.networking.k8s.io
+                  rule: self.all(t, t.group == 'gateway.networking.k8s.io' && t.kind == 'Gateway' && !has(t.sectionName))
+            required:
+            - targetRefs
+            type: object
+          status:
+            properties:
+              conditions:
+                items:
+                  properties:
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                    message:
+                      type: string
+                    observedGeneration:
+                      format: int64
+                      type: integer
+                    reason:
+                      type: string
+                    status:
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - type
+                  - status
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  labels:
+    app.kubernetes.io/name: chancery
     gateway.networking.k8s.io/policy: Inherited
   name: trafficpolicies.chancery.dev
 spec:
@@ -2908,6 +3050,10 @@ spec:
                 description: Changes to headers. Those of all policies above a rule apply, the broadest first, and then the rule's own filters. Those of a locked policy come last.
                 properties:
                   request:
+                    default:
+                      add: []
+                      remove: []
+                      set: []
                     description: On the way to the backend.
                     properties:
                       add:
@@ -2952,6 +3098,10 @@ spec:
                         type: array
                     type: object
                   response:
+                    default:
+                      add: []
+                      remove: []
+                      set: []
                     description: On the way to the client.
                     properties:
                       add:

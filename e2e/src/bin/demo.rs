@@ -1,21 +1,21 @@
-//! `make demo`: serves the examples to two real Envoys, shows some calls, and runs on so that the YAML can be edited.
+//! `make demo`: serves the examples to real Envoys, shows some calls, and runs on so that the YAML can be edited.
 //!
 //! Every line that it prints about a call is that call's real result. It keeps all its files in one temporary folder,
 //! which goes, with the processes, when it is interrupted.
 
 use std::net::{IpAddr, TcpListener};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use clap::Parser;
 use e2e::example::{self, GrpcGateway};
 use e2e::grpc::{self, Chat};
-use e2e::{Chancery, Envoy, Site, manifest, repository};
+use e2e::{Chancery, Envoy, Load, Site, manifest, repository};
 use tokio::signal::unix::{SignalKind, signal};
 use tonic::transport::Channel;
 
 /// The examples' listeners and backends, and Chancery's own.
-const PORTS: [u16; 13] = [8080, 8443, 50051, 9001, 9002, 10001, 10002, 10003, 20001, 20002, 18000, 18001, 18002];
+const PORTS: [u16; 14] = [8080, 8443, 50051, 9001, 9002, 9003, 10001, 10002, 10003, 20001, 20002, 18000, 18001, 18002];
 
 #[derive(Parser)]
 struct Arguments {
@@ -87,8 +87,35 @@ async fn demo(site: &Site) -> Result<()> {
     grpc_proxy.until_stat(healthy, before).await;
     show("guide-1 is back", four_calls(&channel, &token).await);
 
+    println!("\nA bad change, with a RolloutPolicy and four proxies for `web`");
+    let others = futures::future::join_all((0..3).map(|_| site.envoy(&chancery, manifest::GATEWAY).start())).await;
+    bad_change(site, &chancery, [&web_proxy].into_iter().chain(&others).collect()).await?;
+
     suggest(site, &chancery, [&web_proxy, &grpc_proxy], &example.token);
     follow_log(&chancery).await
+}
+
+/// Leaves the manifests as it found them, but for the policy.
+async fn bad_change(site: &Site, chancery: &Chancery, proxies: Vec<&Envoy>) -> Result<()> {
+    let (name, text) = ("manifests/http-gateway.yaml", |path| std::fs::read_to_string(path));
+    let good = text(site.path(name))?;
+    site.write("manifests/rollout.yaml", text(repository().join("examples/rollout.yaml"))?);
+    chancery.ask("wait rolloutpolicy/web").await;
+    let load = Load::spread(site.http().get("/cart"));
+    let dead = manifest::object("Backend", "typo", &format!("endpoints: [{{address: {}, port: 9003}}]", site.ip));
+    let began = Instant::now();
+    site.write(name, format!("{}---\n{dead}", good.replace("name: blue, weight", "name: typo, weight")));
+    show("the route is edited", "it now leads to a port where nothing listens");
+    let held = chancery.until_rollout("the change is held", |own| own["history"][0]["outcome"] == "takenBack").await;
+    show(
+        &format!("taken back after {:.1?}", began.elapsed()),
+        held["history"][0]["reason"].as_str().unwrap_or_default(),
+    );
+    load.stop().await;
+    let failures = futures::future::join_all(proxies.iter().map(|proxy| proxy.answers(5))).await;
+    show("failures on each proxy", format!("{failures:?}"));
+    site.write(name, good);
+    Ok(())
 }
 
 async fn four_calls(channel: &Channel, metadata: grpc::Metadata<'_>) -> String {
@@ -119,7 +146,7 @@ fn suggest(site: &Site, chancery: &Chancery, proxies: [&Envoy; 2], token: &str) 
         "
 Try next, in another terminal:
 
-  # Swap the weights of blue and green, save, and ask again. Or make a mistake, and read the report below.
+  # Swap the weights of blue and green, save, and watch it roll out. Or make a mistake, and read the report below.
   curl http://{ip}:8080/cart
   $EDITOR {manifests}/http-gateway.yaml
 

@@ -97,9 +97,12 @@ async fn the_demo_shows_real_calls_and_leaves_nothing_behind() {
         "without a token Unauthenticated (16)",
         "with a token OK from guide-",
         "unhealthy 4 calls guide-2, guide-2, guide-2, guide-2",
+        "HTTPRoute default/shop failed",
+        ", 0, 0, 0]",
     ] {
         assert!(shown.contains(line), "{line} is not in: {shown}");
     }
+    assert!(!shown.contains("[0, 0, 0, 0]"), "{shown}");
 
     demo.signal(Signal::INT);
     assert!(demo.exit().await.success());

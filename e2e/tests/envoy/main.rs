@@ -25,6 +25,7 @@ mod operating;
 mod overload;
 mod restart;
 mod retries;
+mod rollouts;
 mod spellings;
 mod traffic;
 mod transport_routes;

@@ -33,3 +33,32 @@ async fn an_edit_is_live_when_wait_returns_and_status_and_explain_show_it() {
     let elsewhere = chancery("status --controller-namespace commands").await;
     assert!(elsewhere.code == Some(1) && elsewhere.stderr.contains("no replica is ready"), "{elsewhere:?}");
 }
+
+#[tokio::test]
+async fn wait_fails_for_a_change_that_is_taken_back_and_commands_reach_the_leader() {
+    let namespace = shared("rollouts").await;
+    namespace
+        .apply(&e2e::manifest::policy(
+            "RolloutPolicy",
+            "rollouts/web",
+            "Gateway/web",
+            "steps: [{proxies: 1, hold: 5s}]",
+        ))
+        .await;
+    let client = namespace.serve_echo(GATEWAY).await;
+    let wait = async || chancery("wait httproute/echo -n rollouts").await;
+    wait().await.success();
+    let load = e2e::Load::spread(client.get("/"));
+    namespace.apply(&ROUTE.replace("[{backendRefs", "[{matches: [{path: {value: /misspelt}}], backendRefs")).await;
+    let refused = wait().await;
+    assert!(refused.code == Some(1) && refused.stderr.contains("taken back"), "{refused:?}");
+    load.stop().await;
+    client.get("/").until_status(200).await;
+
+    chancery("rollout promote --gateway rollouts/web").await.success();
+    wait().await.success();
+    client.get("/").await.assert_status(404);
+    chancery("rollout undo --gateway rollouts/web").await.success();
+    client.get("/").until_status(200).await;
+    assert!(chancery("rollout history --gateway rollouts/web").await.success().contains("undone"));
+}

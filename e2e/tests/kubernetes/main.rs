@@ -15,6 +15,7 @@ mod ingress;
 mod monitoring;
 mod proxies;
 mod replicas;
+mod rollouts;
 mod security;
 mod standalone;
 mod status;

@@ -18,6 +18,7 @@ async fn every_panel_has_data_and_a_failing_backend_raises_its_alert() {
     let https = "{name: https, protocol: HTTPS, port: 443, tls: {certificateRefs: [{name: web}]}}";
     let client = namespace.serve_echo(&GATEWAY.replace("listeners: [", &format!("listeners: [{https}, "))).await;
     namespace.apply(&e2e::manifest::policy("TrafficPolicy", "monitoring/stats", "Gateway/web", "stats: {}")).await;
+    namespace.apply(&e2e::manifest::policy("RolloutPolicy", "monitoring/web", "Gateway/web", "{}")).await;
 
     let [dashboard, controller, proxies, rules] = rendered().await;
     let jobs = [job(&controller, SYSTEM), job(&proxies, &namespace.name)];

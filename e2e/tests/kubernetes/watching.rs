@@ -1,7 +1,5 @@
 //! What is served follows the cluster, and no fault of the API server or of one object changes it.
 
-use std::net::Ipv4Addr;
-
 use anyhow::{Context, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use e2e::manifest::*;
@@ -9,10 +7,8 @@ use e2e::{Backend, Chancery, Client, Envoy, Load, eventually};
 use serde_json::{Value, json};
 
 use crate::harness::{condition, items};
-use crate::standalone::{Call, Fault, Standalone, namespace, served, vigil};
+use crate::standalone::{Call, Fault, NODE, Standalone, namespace, served, vigil};
 
-/// An EndpointSlice may not hold a loopback address, so backends listen on that of the test cluster's node.
-const NODE: Ipv4Addr = Ipv4Addr::new(10, 244, 0, 1);
 const HOST: &str = "shop.example";
 
 /// An HTTPS Gateway with the routes `/open` and, behind an API key, `/private`.

@@ -223,3 +223,27 @@ async fn five_thousand_routes_and_a_thousand_proxies_come_a_page_at_a_time() {
     page.until("dl", &["HTTPRoute default/r4321"]).await;
     assert_eq!(page.errors().await, json!([]));
 }
+
+#[tokio::test]
+async fn a_rollout_shows_its_step_its_proxies_both_error_rates_and_the_difference() {
+    let site = Site::new();
+    let _servers = site.services(["blue", "green"], e2e::BackendBuilder::http);
+    site.apply("gateway", [gateway(), rollout_policy("[{proxies: 1, hold: 10m}, {proxies: 25%, hold: 1m}]")]);
+    site.apply("route", [route_to("cart", "blue")]);
+    let (chancery, first) = site.start().await;
+    let _second = site.envoy(&chancery, GATEWAY).start().await;
+    let page = Browser::open(&site, &format!("http://{}/", chancery.debug)).await;
+    page.click("rollouts").await;
+    page.until(".rollout", &["2 of 2 proxies get the stable revision"]).await;
+
+    let _load = e2e::Load::spread(site.http().get("/cart"));
+    site.apply("route", [route_to("cart", "green")]);
+    page.until(".steps .warn", &["1 for 10m"]).await;
+    page.until(".rollout", &["HTTPRoute default/cart", "0.0% (0 of", "default/green", &first.node_id, "candidate"])
+        .await;
+    page.screenshot("rollouts").await;
+    site.apply("route", [route_to("cart", "absent")]);
+    chancery.ask("rollout promote").await.success();
+    page.until(".rollout", &["taken back", "on the proxies that held it"]).await;
+    assert_eq!(page.errors().await, json!([]));
+}

@@ -231,7 +231,7 @@ impl Session {
 
     pub fn progress(&self) -> Progress {
         let types = Type::ALL.map(|r#type| self.ledger(r#type).map(Ledger::exchange));
-        Progress { waiting: self.waiting, version: self.answered, types }
+        Progress { waiting: self.waiting, is_resumed: self.resumed, version: self.answered, types }
     }
 
     /// All that the proxy rejects, if that differs from when it was last taken.

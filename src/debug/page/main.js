@@ -9,9 +9,10 @@ import { el, get, place } from "./parts.js";
 import problems from "./problems.js";
 import proxies from "./proxies.js";
 import resources from "./resources.js";
+import rollouts from "./rollouts.js";
 import routes from "./routes.js";
 
-const VIEWS = new Map(Object.entries({ routes, problems, proxies, changes, resources, explain }));
+const VIEWS = new Map(Object.entries({ routes, problems, proxies, rollouts, changes, resources, explain }));
 const LEAST_PAUSE_MS = 1000;
 // The pause is this many times what a poll took, so that an open page costs a busy server little.
 const PAUSE_FACTOR = 4;

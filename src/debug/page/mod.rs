@@ -8,7 +8,7 @@ const POLICY: &str = "default-src 'self'; base-uri 'none'; form-action 'none'; f
 
 const SCRIPT: &str = "text/javascript; charset=utf-8";
 
-const FILES: [(&str, &str, &str); 12] = [
+const FILES: [(&str, &str, &str); 13] = [
     ("/", "text/html; charset=utf-8", include_str!("index.html")),
     ("/page/icon.svg", "image/svg+xml", include_str!("icon.svg")),
     ("/page/style.css", "text/css; charset=utf-8", include_str!("style.css")),
@@ -18,6 +18,7 @@ const FILES: [(&str, &str, &str); 12] = [
     ("/page/routes.js", SCRIPT, include_str!("routes.js")),
     ("/page/problems.js", SCRIPT, include_str!("problems.js")),
     ("/page/proxies.js", SCRIPT, include_str!("proxies.js")),
+    ("/page/rollouts.js", SCRIPT, include_str!("rollouts.js")),
     ("/page/changes.js", SCRIPT, include_str!("changes.js")),
     ("/page/resources.js", SCRIPT, include_str!("resources.js")),
     ("/page/explain.js", SCRIPT, include_str!("explain.js")),

@@ -16,7 +16,7 @@ pub use certificates::{covers, distrusted, faults};
 pub use redirect::to_https;
 
 use super::{Resolver, backend, ingress, lost, serving, slice};
-use crate::api::{Condition, Key, Name, Object, Problem, Report, Status};
+use crate::api::{Condition, Key, Name, Object, Problem, Report, Status, reason, rollout::RolloutNote};
 use crate::feature::Objection;
 
 /// What a stage found out about another object than the one it was working on.
@@ -40,6 +40,18 @@ pub enum Note {
 const MAX_MESSAGE: usize = 4096;
 
 pub fn report(db: &Resolver, object: &Object) -> Report {
+    let mut report = as_written(db, object);
+    if let Some(RolloutNote { is_rolled_out, reason, message }) = db.rollout_notes.get(object.key()) {
+        let remedy = "edit it again, or send it to all proxies with `chancery rollout promote`";
+        report.problems.extend((reason == reason::TAKEN_BACK).then(|| Problem::new(reason, "", &*message, remedy)));
+        let writer = Writer { generation: object.generation(), problems: Vec::new(), rejection: None };
+        let condition = writer.condition("chancery.dev/RolledOut", is_rolled_out, reason, message);
+        report.status.iter_mut().for_each(|status| status.add(&condition));
+    }
+    report
+}
+
+fn as_written(db: &Resolver, object: &Object) -> Report {
     if let Some(report) = lost::held(db, object) {
         return report;
     }
@@ -62,8 +74,9 @@ pub fn report(db: &Resolver, object: &Object) -> Report {
         Object::Route(route) => serving.as_ref().and_then(|own| route::status(db, route, own, &mut writer)),
         Object::Backend(own) => {
             let accepted = writer.check("Accepted", backend::check(db, own).err().as_ref());
-            Some(Status::Backend { conditions: [accepted].into_iter().chain(writer.rejected()).collect() })
+            Some(Status::Plain { conditions: [accepted].into_iter().chain(writer.rejected()).collect() })
         }
+        Object::RolloutPolicy(own) => Some(policy::of_rollouts(db, own, &mut writer)),
         Object::EndpointSlice(own) => {
             writer.problems.extend(slice::problem(db, own));
             None

@@ -4,11 +4,16 @@ use std::collections::BTreeMap;
 
 use super::{Note, Writer, tell};
 use crate::{
-    api::{AncestorStatus, Condition, Key, Kind, Name, Problem, Status, reason, reference::ParentRef},
+    api::{
+        AncestorStatus, Condition, Key, Kind, Manifest, Name, Problem, Status, reason,
+        reference::{ParentRef, TargetRef},
+        rollout::RolloutPolicy,
+    },
     feature::{self, Objection},
     resolve::{
         Resolver,
         policy::{Policy, PolicyField, Target, gateways_of, rival},
+        reference::not_found,
     },
 };
 
@@ -46,6 +51,21 @@ pub fn status(db: &Resolver, key: &Key, writer: &mut Writer) -> Option<Status> {
         .collect();
     ancestors.truncate(MAX_ANCESTORS);
     (!ancestors.is_empty()).then_some(Status::Policy { ancestors })
+}
+
+pub fn of_rollouts(db: &Resolver, policy: &Manifest<RolloutPolicy>, writer: &mut Writer) -> Status {
+    let fault = |(index, target): (usize, &TargetRef)| {
+        let (gateway, at) = (policy.name().refer(None, &target.name), format!("/spec/targetRefs/{index}"));
+        match db.rollout_policy(&gateway) {
+            None => Some(not_found(&Kind::Gateway.key(&gateway), &at).because(reason::TARGET_NOT_FOUND)),
+            Some(winner) => (winner.key != policy.key).then(|| {
+                let message = format!("{} has the same target, and is older or sorts first", winner.key);
+                Problem::new("Conflicted", &at, message, "remove one of them").warning()
+            }),
+        }
+    };
+    let faults: Vec<_> = policy.spec.target_refs.iter().enumerate().filter_map(fault).collect();
+    Status::Plain { conditions: vec![writer.check("Accepted", &faults)] }
 }
 
 fn gateways(db: &Resolver, target: &Key) -> Vec<Name> {

@@ -13,7 +13,7 @@ use std::{
 
 use super::{ControllerSettings, Tenants, Translator};
 use crate::{
-    api::{Change, Kind, Name, ProxyState},
+    api::{Change, Kind, Name, Object, ProxyState},
     envoy,
     files::Files,
     snapshot::Type,
@@ -77,6 +77,15 @@ fn fixtures_translate_to_their_snapshots() {
         insta::with_settings!({snapshot_path => "fixtures", prepend_module_to_snapshot => false, omit_expression => true}, {
             insta::assert_snapshot!(fixture.name.as_str(), description);
         });
+    }
+}
+
+#[test]
+fn an_object_that_rolls_out_is_the_same_after_it_was_stored() {
+    for change in FIXTURES.iter().flat_map(|fixture| &fixture.changes) {
+        let Change::Put(object) = change else { continue };
+        let (key, stored) = (object.key(), object.to_json());
+        assert!(!key.kind.is_staged() || Object::from_json(key.kind, stored.clone()) == *object, "{key}: {stored}");
     }
 }
 

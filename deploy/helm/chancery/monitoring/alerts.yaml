@@ -37,6 +37,13 @@ groups:
         annotations:
           summary: "{{ $value }} AuthPolicies name a target that does not exist"
           description: A route that was renamed is open. The status of each policy, and a Warning event, name the target.
+      - alert: ChanceryChangeHeld
+        expr: max by (gateway) (chancery_rollout_held_objects) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The Gateway {{ $labels.gateway }} serves {{ $value }} objects as they were before a change"
+          description: The change was taken back or undone. `chancery rollout status` says why. Mend it or revert it.
       - alert: ChanceryCertificateExpiring
         expr: min by (gateway) (chancery_certificate_expiry_timestamp_seconds) - time() < 7 * 86400
         for: 1h

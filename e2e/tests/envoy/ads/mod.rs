@@ -4,7 +4,7 @@ mod access;
 mod bad_clients;
 mod closing;
 mod delivery;
-mod rejections;
+pub mod rejections;
 mod under_load;
 mod warming;
 

@@ -120,3 +120,6 @@ pub async fn served(chancery: &Chancery) -> Value {
 pub async fn vigil() {
     tokio::time::sleep(VIGIL).await;
 }
+
+/// An EndpointSlice may not hold a loopback address, so backends listen on that of the test cluster's node.
+pub const NODE: std::net::Ipv4Addr = std::net::Ipv4Addr::new(10, 244, 0, 1);

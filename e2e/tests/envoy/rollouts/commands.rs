@@ -1,0 +1,66 @@
+//! `chancery rollout`, from files.
+
+use super::*;
+
+#[tokio::test]
+async fn pause_resume_promote_and_undo_steer_a_rollout() {
+    let fleet = Fleet::start(2, Some(LONG)).await;
+    let rollout = async |words: &str| fleet.chancery.ask(&format!("rollout {words}")).await;
+    rollout("pause").await.success();
+    fleet.send("a", "green");
+    fleet
+        .chancery
+        .until_rollout("the edit waits", |own| own["objects"]["HTTPRoute default/a"]["state"] == "queued")
+        .await;
+    let waited = fleet.chancery.ask("wait httproute/a --timeout 3s").await;
+    assert!(waited.code == Some(1) && waited.stderr.contains("paused"), "{waited:?}");
+    assert_eq!(fleet.outcomes("/a").await, ["blue"]);
+
+    rollout("resume").await.success();
+    fleet.until_outcomes("/a", &["blue", "green"]).await;
+    let status = rollout("status").await.success();
+    for part in
+        ["step 1 of 1: 1 of 2 proxies", &fleet.proxies[fleet.until_chosen().await].node_id, "HTTPRoute default/a"]
+    {
+        assert!(status.contains(part), "{status}");
+    }
+    // An edit that came after the rollout began is not promoted with it.
+    rollout("pause").await.success();
+    fleet.send("a", "dead");
+    fleet.chancery.ask("wait httproute/b").await.success();
+    rollout("promote").await.success();
+    fleet.until_outcomes("/a", &["green"]).await;
+    fleet.send("a", "green");
+    fleet.chancery.ask("wait httproute/a").await.success();
+    rollout("resume").await.success();
+
+    rollout("undo").await.success();
+    fleet.until_outcomes("/a", &["blue"]).await;
+    assert_eq!(rollout("status").await.code, Some(1));
+    assert!(rollout("promote httproute/b").await.stderr.contains("has no change that waits"));
+    rollout("promote httproute/a").await.success();
+    fleet.until_outcomes("/a", &["green"]).await;
+    let history = rollout("history").await.success();
+    let outcomes: Vec<_> = history.lines().filter_map(|line| line.split_whitespace().nth(2)).collect();
+    assert_eq!(outcomes, ["OUTCOME", "promoted", "undone", "promoted"]);
+
+    let debug = e2e::Client::new(fleet.chancery.debug);
+    debug.request("POST", "/debug/rollouts").body(r#"{"verb": "undo"}"#).await.assert_status(405);
+}
+
+#[tokio::test]
+async fn undo_works_without_a_policy_and_outlasts_a_restart() {
+    let mut fleet = Fleet::start(2, None).await;
+    fleet.send("a", "dead");
+    fleet.until_outcomes("/a", &["503"]).await;
+    assert!(fleet.chancery.ask("rollout undo").await.success().contains("HTTPRoute default/a"));
+    fleet.until_outcomes("/a", &["blue"]).await;
+
+    let load = fleet.load("/a");
+    fleet.chancery.restart().await;
+    fleet.send("b", "green");
+    fleet.until_outcomes("/b", &["green"]).await;
+    fleet.send("a", "green");
+    fleet.until_outcomes("/a", &["green"]).await;
+    load.stop().await.assert_no_failure();
+}
