@@ -195,6 +195,10 @@ impl Source for Hooks {
         changes
     }
 
+    fn is_unread(&self, key: &Key) -> bool {
+        self.cluster.secrets.is_unread(key)
+    }
+
     /// What only a held edit needs would seem unused.
     fn release(&mut self, is_used: &dyn Fn(&Key) -> bool) -> Vec<Change> {
         if self.holdback.is_holding() { Vec::new() } else { self.cluster.secrets.release(is_used) }

@@ -72,6 +72,11 @@ impl Secrets {
         unsent.extract_if(|_, change| matches!(change, Change::Delete(_))).map(|(_, change)| change).collect()
     }
 
+    pub fn is_unread(&self, key: &Key) -> bool {
+        let State { followed, unread, unsent } = &*self.state.lock();
+        !followed.contains(key) || unread.contains_key(key) || unsent.contains_key(key)
+    }
+
     fn follow_keys(&self, keys: Vec<Key>, deadline: Option<Instant>) {
         let State { followed, unread, .. } = &mut *self.state.lock();
         let new: Vec<_> = keys.into_iter().filter(|key| followed.insert(key.clone())).collect();

@@ -90,6 +90,11 @@ pub trait Source: Send + 'static {
         Vec::new()
     }
 
+    /// Whether a Secret or a ConfigMap that is missed may exist nonetheless.
+    fn is_unread(&self, _key: &Key) -> bool {
+        false
+    }
+
     /// Stops following the Secrets and ConfigMaps that are not in use, and returns their deletions.
     fn release(&mut self, _is_used: &dyn Fn(&Key) -> bool) -> Vec<Change> {
         Vec::new()
@@ -298,7 +303,7 @@ fn settle(
         batch = source.fetch(translator.apply(batch));
         batch.extend(tick(translator));
         if batch.is_empty() {
-            let needs = rollouts.step(translator, source.leads());
+            let needs = rollouts.step(translator, source.leads(), &|key| source.is_unread(key));
             batch = needs.changes;
             batch.extend((!needs.missed.is_empty()).then(|| source.fetch(needs.missed)).into_iter().flatten());
         }

@@ -16,7 +16,7 @@ use super::{
     Local, Overview,
     plan::Plan,
     record::{self, Record},
-    watch::{Tally, Watch},
+    watch::{Sightings, Tally, Watch},
 };
 use crate::{
     ads::{Node, Observation},
@@ -301,7 +301,7 @@ impl Account {
             .filter(|(own, ..)| Some(own) == trial.as_ref())
             .map(|(.., own)| own.clone());
         let mut subjects = Vec::from_iter(counted.unwrap_or_default());
-        subjects.sort_by_key(|(_, sides)| sides.iter().all(|side| side.counts().errors == 0));
+        subjects.sort_by_key(|(_, sides)| Sightings::compared(*sides).iter().all(|side| side.errors == 0));
         Self {
             proxies: nodes
                 .iter()

@@ -7,19 +7,27 @@ use std::{
 
 use super::{plan::Keys, record::Forms};
 use crate::{
-    api::{Key, Kind, Name, Port},
+    api::{
+        Key, Kind, Name, Object, Port,
+        gateway::{AllowedRoutes, FromNamespaces, Listener, Namespaces},
+    },
     feature::{self, OnInvalid},
     model::{Action, Admitted, ClientValidation, Handler, Hostname, Match, PathMatch, Route, Serves, Settings},
-    resolve::{PlacedMatch, Resolver},
+    resolve::{PlacedMatch, Resolver, VirtualHostId},
     translate::Touched,
 };
 
 /// What decides access in the parts of one Gateway that differ between two revisions.
 pub struct Access {
     /// What the requests for each host meet, in order.
-    hosts: Vec<Vec<Arc<PlacedMatch>>>,
+    hosts: Vec<(VirtualHostId, Vec<Arc<PlacedMatch>>)>,
     ports: BTreeMap<Port, (Vec<Door>, Vec<Key>)>,
 }
+
+/// The rules that a revision has and the written objects lack. Those have no guard to compare with, so each must keep the
+/// guards that it had.
+#[derive(Clone, Default)]
+pub struct Remnants(HashMap<(VirtualHostId, Arc<Match>, bool), Arc<PlacedMatch>>);
 
 /// What a connection meets.
 struct Door {
@@ -32,7 +40,8 @@ struct Door {
 
 impl Access {
     pub fn of(db: &Resolver, gateway: &Name, touched: &Touched) -> Self {
-        let hosts = touched.hosts.iter().filter(|host| host.gateway == *gateway).map(|host| db.requests_for(host));
+        let hosts = touched.hosts.iter().filter(|host| host.gateway == *gateway);
+        let hosts = hosts.map(|host| (host.clone(), db.requests_for(host)));
         let ports = touched.ports.iter().filter(|(own, _)| own == gateway).filter_map(|key| {
             let served = db.listeners.get(key)?;
             Some((key.1, (doors(&served.listener.serves), served.listener.origins.clone())))
@@ -49,9 +58,14 @@ impl Access {
                 pinned.keys().filter(|key| own.is_empty() && or_else(key.kind)).cloned().chain(own.iter().cloned()),
             );
         };
-        for (old, new) in self.hosts.iter().zip(&written.hosts).flat_map(|(old, new)| tightenings(old, new)) {
-            let origins = [old, new].into_iter().flat_map(|own| own.policies.origins.iter().chain([&own.rule.origin]));
-            blame(origins.cloned().collect(), |kind| !kind.is_route());
+        for (old, new) in self.hosts.iter().zip(&written.hosts).flat_map(|(old, new)| tightenings(&old.1, &new.1)) {
+            // A route goes with its guard only if it has to: its own edit may be one that is held.
+            let origins =
+                || [old, new].into_iter().flat_map(|own| own.policies.origins.iter().chain([&own.rule.origin]));
+            let kinds = tightened(old, new, true);
+            let is_cause = |key: &&Key| kinds.contains(&key.kind) && pinned.contains_key(*key);
+            let causes: Vec<Key> = origins().filter(is_cause).cloned().collect();
+            blame(if causes.is_empty() { origins().cloned().collect() } else { causes }, |kind| !kind.is_route());
         }
         for ((old, before), (new, after)) in
             self.ports.iter().filter_map(|(port, old)| Some((old, written.ports.get(port)?)))
@@ -72,6 +86,66 @@ impl Access {
             }
         }
         all
+    }
+
+    pub fn remnants(&self, written: &Self) -> Remnants {
+        let mut all = HashMap::new();
+        for ((host, old), (_, new)) in self.hosts.iter().zip(&written.hosts) {
+            let new = positions(new);
+            for own in old.iter().filter(|own| !new.contains_key(&requests(own))) {
+                all.entry((host.clone(), own.route.matcher.clone(), own.route.rule.grpc))
+                    .or_insert_with(|| own.clone());
+            }
+        }
+        Remnants(all)
+    }
+}
+
+impl Remnants {
+    /// Each route, with the AuthPolicies that guard what remains of it.
+    pub fn guards(&self) -> BTreeMap<Key, Keys> {
+        let mut all = BTreeMap::<Key, Keys>::new();
+        for Route { rule, policies, .. } in self.0.values().map(|own| &own.route) {
+            for policy in policies.origins.iter().filter(|key| key.kind == Kind::AuthPolicy && !key.is_made()) {
+                all.entry(rule.origin.clone()).or_default().insert(policy.clone());
+            }
+        }
+        all
+    }
+
+    /// The routes that have lost a guard since `earlier`.
+    pub fn bared_since<'a>(&'a self, earlier: &'a Self) -> impl Iterator<Item = &'a Key> {
+        let pairs = self.0.iter().filter_map(|(place, now)| Some((&earlier.0.get(place)?.route, &now.route)));
+        let is_bared = |(was, is): &(&Route, &Route)| match [was, is].map(|own| own.rule.action == Action::CLOSED) {
+            [_, true] => false,
+            [true, false] => true,
+            [false, false] => {
+                let weakened = feature::differences(&was.policies.settings, &is.policies.settings).weakened;
+                weakened.iter().any(|field| field.kind == Kind::AuthPolicy)
+            }
+        };
+        pairs.filter(is_bared).map(|(_, now)| &now.rule.origin)
+    }
+}
+
+/// Whether an edit of a Gateway or a ListenerSet may shut out routes or ListenerSets that it let in.
+pub fn admits_fewer(old: &Object, new: &Object) -> bool {
+    let is_narrowed = |old: &Namespaces, new: &Namespaces| old != new && new.from != Some(FromNamespaces::All);
+    let by_listener = |old: &[Listener], new: &[Listener]| {
+        let pairs = old.iter().filter_map(|old| Some((old, new.iter().find(|new| new.name == old.name)?)));
+        pairs.map(|(old, new)| (&old.allowed_routes, &new.allowed_routes)).any(
+            |(old, AllowedRoutes { namespaces, kinds })| {
+                is_narrowed(&old.namespaces, namespaces) || !kinds.is_empty() && *kinds != old.kinds
+            },
+        )
+    };
+    match (old, new) {
+        (Object::Gateway(old), Object::Gateway(new)) => {
+            by_listener(&old.spec.listeners, &new.spec.listeners)
+                || is_narrowed(&old.spec.allowed_listeners.namespaces, &new.spec.allowed_listeners.namespaces)
+        }
+        (Object::ListenerSet(old), Object::ListenerSet(new)) => by_listener(&old.spec.listeners, &new.spec.listeners),
+        _ => false,
     }
 }
 
@@ -171,16 +245,22 @@ fn takers<'a>(
     takers.into_iter()
 }
 
-/// Limits count only for the same match. Any change to how clients authenticate counts, unless it only admits more.
 fn is_tighter(old: &Route, new: &Route, counts_limits: bool) -> bool {
+    !tightened(old, new, counts_limits).is_empty()
+}
+
+/// The kinds of policy whose fields are stricter. Limits count only for the same match. Any change to how clients
+/// authenticate counts, unless it only admits more.
+fn tightened(old: &Route, new: &Route, counts_limits: bool) -> Vec<Kind> {
     match [old, new].map(|own| own.rule.action == Action::CLOSED) {
-        [true, _] => return false,
-        [false, true] => return true,
-        [false, false] if old.policies == new.policies => return false,
+        [true, _] => return Vec::new(),
+        [false, true] => return vec![Kind::AuthPolicy],
+        [false, false] if old.policies == new.policies => return Vec::new(),
         [false, false] => {}
     }
     let (old, new) = (&old.policies.settings, &new.policies.settings);
     let (forth, back) = (feature::differences(old, new), feature::differences(new, old));
-    back.weakened.iter().any(|field| counts_limits || field.on_invalid == OnInvalid::Close)
-        || forth.changed.iter().any(|field| field.kind == Kind::AuthPolicy && !forth.weakened.contains(field))
+    let stricter = back.weakened.iter().filter(|field| counts_limits || field.on_invalid == OnInvalid::Close);
+    let other = forth.changed.iter().filter(|field| field.kind == Kind::AuthPolicy && !forth.weakened.contains(field));
+    stricter.chain(other).map(|field| field.kind).collect()
 }

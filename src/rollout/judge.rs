@@ -11,7 +11,7 @@ use super::{
     board::Fleet,
     plan::{Keys, Plan},
     revision::Revisions,
-    watch::{Counts, EVERYTHING},
+    watch::{Counts, EVERYTHING, Sightings},
 };
 use crate::api::{Kind, rollout::RolloutPolicy};
 
@@ -25,8 +25,10 @@ const CONFIRMATION: Duration = Duration::from_secs(3);
 /// Longer than a proxy takes to find another replica.
 const ABSENCE: Duration = Duration::from_secs(10);
 const ACKNOWLEDGEMENT: Duration = Duration::from_secs(60);
-/// With fewer requests than this, the stable revision is nothing to compare with.
-const BASELINE: u64 = 10;
+/// So many errors that are half of all requests, beside none on the stable revision, fail a step at its end.
+const FEW: u64 = 5;
+/// How much longer a step goes on while it has had fewer, and no request that succeeded.
+const DOUBT: Duration = Duration::from_secs(60);
 /// So many requests on the other proxies make it odd that a changed listener gets none.
 const SILENCE: u64 = 100;
 
@@ -51,6 +53,8 @@ pub struct Trial {
     chosen: BTreeSet<String>,
     began: Instant,
     acknowledged: Option<Instant>,
+    /// When it first went on past its hold.
+    ended: Option<Instant>,
     /// When each proxy connected, and when it was last seen.
     seen: HashMap<String, (Timestamp, Instant)>,
     /// When each subject first looked worse, and its counts up to [`SKEW`] later.
@@ -63,7 +67,7 @@ impl Trial {
         known.take_if(|own| current.as_ref().is_none_or(|(name, now)| own.name != *name || own.chosen != now.proxies));
         let (name, candidate) = current?;
         let (chosen, seen, suspicions) = (candidate.proxies.clone(), HashMap::new(), HashMap::new());
-        Some(known.get_or_insert(Self { name, chosen, began: now, acknowledged: None, seen, suspicions }))
+        Some(known.get_or_insert(Self { name, chosen, began: now, acknowledged: None, ended: None, seen, suspicions }))
     }
 
     pub fn judge(
@@ -85,7 +89,7 @@ impl Trial {
         let is_over = self.acknowledged.is_some_and(|since| now - since >= Duration::from(step.hold));
         let mut failures = Vec::from_iter(self.rejection(fleet));
         for (subject, sides) in &fleet.tally {
-            let Some(reason) = self.compare(subject, sides.map(|own| own.counts()), policy.tolerance(), is_over, now)
+            let Some(reason) = self.compare(subject, Sightings::compared(*sides), policy.tolerance(), is_over, now)
             else {
                 continue;
             };
@@ -174,13 +178,15 @@ impl Trial {
         if is_over && subject == EVERYTHING && candidate.requests == 0 && stable.requests >= SILENCE {
             return Some(format!("the proxies that held it got no request, while the others got {}", stable.requests));
         }
-        if is_over
-            && stable.requests < BASELINE
-            && stable.errors == 0
-            && candidate.errors >= 5
-            && rate(candidate) >= 0.5_f64.max(tolerance)
-        {
-            return Some(figures());
+        if is_over && stable.errors == 0 && rate(candidate) >= 0.5_f64.max(tolerance) {
+            if candidate.errors >= FEW {
+                return Some(figures());
+            }
+            let since = *self.ended.get_or_insert(now);
+            if candidate.errors == candidate.requests && now - since < DOUBT {
+                self.suspicions.insert(subject.into(), (now, counts));
+                return None;
+            }
         }
         if !is_worse(counts, tolerance) || evidence(counts) < EVIDENCE {
             self.suspicions.remove(subject);
@@ -242,7 +248,7 @@ mod tests {
     /// The second of a 30 s step at which it fails. Each side gets so many requests a second, at its rate of errors.
     fn failure(dice: &mut fastrand::Rng, per_second: [u64; 2], rates: impl Fn(u64) -> [f64; 2]) -> Option<u64> {
         let (began, chosen, seen, suspicions) = (Instant::now(), BTreeSet::new(), HashMap::new(), HashMap::new());
-        let mut trial = Trial { name: String::new(), chosen, began, acknowledged: None, seen, suspicions };
+        let mut trial = Trial { name: String::new(), chosen, began, acknowledged: None, ended: None, seen, suspicions };
         let mut counts = [Counts::default(); 2];
         (1..=30).find(|second| {
             for (side, requests) in per_second.into_iter().enumerate() {
@@ -267,6 +273,19 @@ mod tests {
     fn an_outage_that_one_replica_reports_late_is_not_the_change_s_fault() {
         let late = |second| [12, 10].map(|start| if second >= start { 1.0 } else { 0.0 });
         assert_eq!(failure(&mut fastrand::Rng::with_seed(1), [300, 100], late), None);
+    }
+
+    #[test]
+    fn a_step_goes_on_while_its_few_requests_have_all_failed() {
+        let (began, chosen, seen, suspicions) = (Instant::now(), BTreeSet::new(), HashMap::new(), HashMap::new());
+        let mut trial = Trial { name: String::new(), chosen, began, acknowledged: None, ended: None, seen, suspicions };
+        let mut at = |second, requests, errors| {
+            let counts = [Counts { requests: 12, errors: 0 }, Counts { requests, errors }];
+            let failure = trial.compare("a route", counts, 0.01, true, began + Duration::from_secs(second));
+            (failure.is_some(), !trial.suspicions.is_empty())
+        };
+        assert_eq!([at(0, 2, 2), at(1, 3, 2), at(59, 2, 2), at(61, 2, 2)].map(|own| own.1), [true, false, true, false]);
+        assert!(at(30, 5, 5).0);
     }
 
     #[test]

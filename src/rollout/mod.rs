@@ -14,7 +14,8 @@
 //! | Record | The plans of all Gateways. The leader alone changes it, and the source keeps it |
 //! | Bulletin | What one replica knows of its own proxies |
 //!
-//! No revision admits a request that the written objects would refuse: whatever stands in the way of that is unpinned.
+//! No revision admits a request that the written objects would refuse, and none serves a rule that they lack with fewer
+//! guards than it had. Whatever stands in the way of that is unpinned.
 
 mod board;
 mod guards;
@@ -39,13 +40,13 @@ use record::{Form, Forms, Record};
 use self::{
     board::{Account, Fleet},
     judge::{Ruling, Trial},
-    plan::{Outcome, Plan},
-    revision::Revisions,
+    plan::{Outcome, Plan, is_guard},
+    revision::{Composer, Revisions},
 };
 use crate::{
     ads::Nodes,
     api::{
-        Change, Key, Manifest, Name,
+        Change, Key, Kind, Manifest, Name,
         rollout::{RolloutNote, RolloutPolicy},
     },
     resolve::Leftovers,
@@ -75,6 +76,8 @@ pub struct Rollouts {
     overviews: Vec<Arc<Overview>>,
     /// The other Gateways whose plans have changed since they were last shown.
     resting: BTreeSet<Name>,
+    /// The earlier forms of the policies that cannot be pinned, for [`LINGER`] after their edits.
+    unkept: BTreeMap<Key, (Form, Instant)>,
 }
 
 /// What a replica keeps to itself of one Gateway.
@@ -102,12 +105,12 @@ type Policy = Option<Arc<Manifest<RolloutPolicy>>>;
 
 impl Rollouts {
     pub fn new(board: Arc<Board>, nodes: Arc<Nodes>) -> Self {
-        let (plans, active, notes, leftovers, overviews, resting) = Default::default();
-        Self { board, nodes, serial: 0, plans, active, written: None, notes, leftovers, overviews, resting }
+        let (plans, active, notes, leftovers, overviews, resting, unkept) = Default::default();
+        Self { board, nodes, serial: 0, plans, active, written: None, notes, leftovers, overviews, resting, unkept }
     }
 
     /// To be called whenever the translator has settled, and after [`Self::patience`].
-    pub fn step(&mut self, translator: &mut Translator, leads: bool) -> Needs {
+    pub fn step(&mut self, translator: &mut Translator, leads: bool, is_unread: &dyn Fn(&Key) -> bool) -> Needs {
         if let Some(record) = self.board.take_record().filter(|record| !leads || record.serial > self.serial) {
             self.adopt(record);
         }
@@ -123,12 +126,15 @@ impl Rollouts {
         self.resting.extend(
             self.overviews.drain(..).map(|own| own.gateway.clone()).filter(|own| !self.active.contains_key(own)),
         );
+        self.unkept.retain(|_, (_, edited)| now - *edited < LINGER);
         for (gateway, local) in &mut self.active {
             let plan = self.plans.entry(gateway.clone()).or_default();
             let policy = translator.inspect(|db| db.rollout_policy(gateway));
             let account = Account::new(gateway, &own, plan, local, &self.board);
             let fleet = self.board.fleet(gateway, &account, plan.trial_name());
-            let mut turn = Turn { gateway, plan, local, policy: &policy, translator, missed: &mut needs.missed, now };
+            let unkept = self.unkept.iter().map(|(key, (form, _))| (key.clone(), form.clone())).collect();
+            let composer = Composer { gateway, translator, unkept, is_unread, missed: &mut needs.missed };
+            let mut turn = Turn { plan, local, policy: &policy, composer, now };
             turn.compose();
             if leads {
                 turn.lead(commands.get(gateway), &fleet, self.board.saved() >= self.serial);
@@ -136,11 +142,11 @@ impl Rollouts {
             }
             let watch = local.revisions.as_mut().and_then(|own| own.mark(plan.trial_name()));
             self.board.watch(gateway, watch);
-            let pinned = translator.inspect(|db| plan.pinned(db));
-            let overview = Overview::new(gateway, plan, &policy, &pinned, &fleet, local.revisions.as_ref());
+            let objects = translator.inspect(|db| overview::standings(plan, db));
+            let overview = Overview::new(gateway, plan, &policy, objects, &fleet, local.revisions.as_ref());
             notes.extend(overview.notes(&policy, |key| translator.inspect(|db| db.object(key).is_some())));
             local.is_busy =
-                pinned.len() > plan.held.len() || plan.candidate.is_some() || commands.contains_key(gateway);
+                overview.objects.len() > overview.held() || plan.candidate.is_some() || commands.contains_key(gateway);
             self.overviews.push(Arc::new(overview));
             accounts.extend(policy.map(|_| (gateway.clone(), account)));
         }
@@ -213,8 +219,28 @@ impl Rollouts {
         };
         let edits =
             before.into_iter().map(|(key, form)| (translator.inspect(|db| Form(db.object(&key))), key, Form(form)));
-        let edits: Vec<_> =
-            edits.filter(|(now, _, before)| now != before && before.may_be_stored() && now.may_be_stored()).collect();
+        let (edits, unkept): (Vec<_>, Vec<_>) = edits
+            .filter(|(now, _, before)| now != before)
+            .partition(|(now, _, before)| before.may_be_stored() && now.may_be_stored());
+        // A guard without a target changes no Gateway, and `undo` could bring that target back.
+        let guarded = |edits: &[(Form, Key, Form)]| -> Vec<Name> {
+            let guards = edits.iter().filter(|(_, key, before)| is_guard(key, before));
+            let namespace = |(_, key, before): &(Form, Key, Form)| {
+                let mut targets = before.0.iter().flat_map(|own| own.targets()).filter_map(|own| own.key(&key.name));
+                targets.all(|own| own.kind != Kind::ListenerSet).then(|| key.name.namespace.clone())
+            };
+            let namespaces: BTreeSet<_> = guards.map(namespace).collect();
+            let is_concerned = |(gateway, plan): &(&Name, &Plan)| {
+                namespaces.iter().any(|own| plan.may_restore(own.as_deref().filter(|own| **own != *gateway.namespace)))
+            };
+            self.plans.iter().filter(is_concerned).map(|(gateway, _)| gateway.clone()).collect()
+        };
+        let (guarded, unguarded) = (guarded(&edits), guarded(&unkept));
+        let is_for_good = unkept.iter().any(|(_, key, before)| is_guard(key, before));
+        unguarded.iter().for_each(|gateway| self.plans.entry(gateway.clone()).or_default().end_undo());
+        for (_, key, before) in unkept.into_iter().filter(|(_, key, before)| is_guard(key, before)) {
+            self.unkept.entry(key).or_insert((before, Instant::now()));
+        }
         if edits.is_empty() {
             return;
         }
@@ -222,7 +248,7 @@ impl Rollouts {
         let after: Forms = edits.into_iter().map(|(now, key, _)| (key, now)).collect();
         let busy =
             self.active.iter().filter(|(_, local)| local.revisions.is_some()).map(|(gateway, _)| gateway.clone());
-        for gateway in changed.into_iter().chain(busy).collect::<BTreeSet<_>>() {
+        for gateway in changed.into_iter().chain(busy).chain(guarded).collect::<BTreeSet<_>>() {
             self.resting.insert(gateway.clone());
             if written.gateway(&gateway.to_string()).is_none() && !self.active.contains_key(&gateway) {
                 self.plans.remove(&gateway);
@@ -232,6 +258,9 @@ impl Rollouts {
             match self.active.get_mut(&gateway) {
                 Some(local) => local.unrecorded.extend(plan.pin(&before)),
                 None => plan.note(Outcome::Applied, before.clone(), after.clone(), String::new()),
+            }
+            if is_for_good {
+                plan.end_undo();
             }
         }
     }
@@ -259,38 +288,37 @@ impl Rollouts {
 
 /// One Gateway's part of a step.
 struct Turn<'a> {
-    gateway: &'a Name,
     plan: &'a mut Plan,
     local: &'a mut Local,
     policy: &'a Policy,
-    translator: &'a mut Translator,
-    missed: &'a mut Vec<Key>,
+    composer: Composer<'a>,
     now: Instant,
 }
 
 impl Turn<'_> {
     /// What every replica does by itself, so that no guard waits for the leader.
     fn compose(&mut self) {
-        let Self { gateway, plan, local, translator, .. } = self;
-        let exists = translator.snapshot().gateway(&gateway.to_string()).is_some();
-        translator.inspect(|db| {
+        let Self { plan, local, composer, .. } = self;
+        let exists = composer.translator.snapshot().gateway(&composer.gateway.to_string()).is_some();
+        composer.translator.inspect(|db| {
             plan.drop_what_is_reverted(db);
             let pinned = plan.pinned(db);
             if !exists || self.policy.is_none() && !plan.is_paused {
                 let free = if exists { plan.queued(&pinned, db) } else { pinned.keys().cloned().collect() };
                 plan.abandon();
                 plan.unpin(db, &free, Outcome::Applied, "");
+                (!free.is_empty() && !composer.unkept.is_empty()).then(|| plan.end_undo());
             }
         });
-        local.revisions = Revisions::compose(local.revisions.take(), gateway, plan, translator, self.missed);
-        let pinned = translator.inspect(|db| plan.pinned(db));
+        local.revisions = Revisions::compose(local.revisions.take(), plan, composer);
+        let pinned = composer.translator.inspect(|db| plan.pinned(db));
         local.unrecorded =
             std::mem::take(&mut local.unrecorded).into_iter().filter(|(key, _)| pinned.contains_key(key)).collect();
     }
 
     fn lead(&mut self, command: Option<&Command>, fleet: &Fleet, is_saved: bool) {
-        let Self { plan, local, translator, now, .. } = self;
-        translator.inspect(|db| {
+        let Self { plan, local, composer, now, .. } = self;
+        composer.translator.inspect(|db| {
             let unheard: Forms = fleet.unrecorded.iter().map(|key| (key.clone(), Form(db.object(key)))).collect();
             plan.pin(&unheard);
             plan.release_what_is_edited(db);

@@ -9,15 +9,15 @@ use super::{
     Policy,
     board::Fleet,
     plan::{Answer, Plan, Summary},
-    record::Forms,
     revision::Revisions,
-    watch::Counts,
+    watch::{Counts, Sightings},
 };
 use crate::{
     api::{
         Key, Kind, Name, reason,
         rollout::{RolloutNote, Step},
     },
+    resolve::Resolver,
     snapshot::ResourceChange,
 };
 
@@ -52,7 +52,8 @@ pub struct Overview {
 #[serde(rename_all = "lowercase", tag = "state", content = "reason")]
 pub enum Standing {
     Queued,
-    Rolling,
+    /// With a note, if a later edit waits.
+    Rolling(Option<&'static str>),
     Held(String),
 }
 
@@ -63,26 +64,33 @@ struct Rates {
     candidate: Counts,
 }
 
+/// Of the pinned objects.
+pub(super) fn standings(plan: &Plan, db: &Resolver) -> BTreeMap<Key, Standing> {
+    let pinned = plan.pinned(db);
+    let queued = plan.queued(&pinned, db);
+    let standing = |key: &Key| match (plan.held.get(key), plan.candidate.as_ref().and_then(|own| own.forms.get(key))) {
+        (Some(hold), _) => Standing::Held(hold.reason.clone()),
+        (None, Some(form)) => Standing::Rolling((form.0 != db.object(key)).then_some("a later edit is queued")),
+        (None, None) if queued.contains(key) => Standing::Queued,
+        (None, None) => Standing::Held("its policy or its target is held, and the two go together".into()),
+    };
+    pinned.keys().map(|key| (key.clone(), standing(key))).collect()
+}
+
 impl Overview {
     pub(super) fn new(
         gateway: &Name,
         plan: &Plan,
         policy: &Policy,
-        pinned: &Forms,
+        objects: BTreeMap<Key, Standing>,
         fleet: &Fleet,
         revisions: Option<&Revisions>,
     ) -> Self {
         let candidate = plan.candidate.as_ref();
-        let standing = |key: &Key| match plan.held.get(key) {
-            Some(hold) => Standing::Held(hold.reason.clone()),
-            None if candidate.is_some_and(|own| own.forms.contains_key(key)) => Standing::Rolling,
-            None => Standing::Queued,
-        };
         let rates = fleet.tally.iter().filter(|_| candidate.is_some());
-        let rates = rates.map(|(subject, [old, new])| Rates {
-            subject: subject.clone(),
-            stable: old.counts(),
-            candidate: new.counts(),
+        let rates = rates.map(|(subject, sides)| {
+            let [stable, candidate] = Sightings::compared(*sides);
+            Rates { subject: subject.clone(), stable, candidate }
         });
         let mut rates: Vec<_> = rates.collect();
         rates.sort_by_key(|own| std::cmp::Reverse((own.candidate.errors, own.candidate.requests)));
@@ -101,7 +109,7 @@ impl Overview {
                 .keys()
                 .map(|id| (id.clone(), candidate.is_some_and(|own| own.proxies.contains(id))))
                 .collect(),
-            objects: pinned.keys().map(|key| (key.clone(), standing(key))).collect(),
+            objects,
             rates,
             difference: difference.iter().take(ROWS_SHOWN).cloned().collect(),
             difference_count: difference.len(),
@@ -114,7 +122,7 @@ impl Overview {
 
     /// Of a Gateway on which nothing is pinned.
     pub(super) fn at_rest(gateway: &Name, plan: &Plan) -> Self {
-        Self::new(gateway, plan, &None, &Forms::new(), &Fleet::default(), None)
+        Self::new(gateway, plan, &None, BTreeMap::new(), &Fleet::default(), None)
     }
 
     pub fn held(&self) -> usize {
@@ -134,8 +142,10 @@ impl Overview {
                 .filter(|count| *count > 0)
                 .map(|count| format!("{count} {word}"))
         };
-        let more =
-            [count(|own| *own == Standing::Queued, "queued"), count(|own| matches!(own, Standing::Held(_)), "held")];
+        let more = [
+            count(|own| matches!(own, Standing::Queued | Standing::Rolling(Some(_))), "queued"),
+            count(|own| matches!(own, Standing::Held(_)), "held"),
+        ];
         let all = self.paused.then(|| "paused".into()).into_iter().chain([state]).chain(more.into_iter().flatten());
         all.collect::<Vec<String>>().join("; ")
     }

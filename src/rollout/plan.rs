@@ -10,7 +10,10 @@ use super::{
     judge::{Failure, Ruling},
     record::{Form, Forms},
 };
-use crate::{api::Key, resolve::Resolver};
+use crate::{
+    api::{Key, Kind},
+    resolve::Resolver,
+};
 
 const EVENTS_KEPT: usize = 50;
 /// How many of the latest changes keep the forms that `undo` needs.
@@ -32,6 +35,8 @@ pub struct Plan {
     pub held: BTreeMap<Key, Hold>,
     /// They failed together with others, and are each tried without them.
     suspects: Keys,
+    /// For each route with rules that only its stable form has, the policies that guard those.
+    guards: BTreeMap<Key, Keys>,
     pub is_paused: bool,
     /// The newest first.
     pub history: VecDeque<Event>,
@@ -56,7 +61,7 @@ pub struct Candidate {
     pub proxies: BTreeSet<String>,
 }
 
-/// It lasts until the object has another form.
+/// It lasts until the object has another form, or one that is held with it.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Hold {
     form: Form,
@@ -116,28 +121,47 @@ impl Plan {
         pinned.keys().filter(|key| !held.contains(key)).cloned().collect()
     }
 
-    /// These, with each pinned policy that targets one of them and each pinned target of such a policy. A guard that
-    /// went ahead of its target, or stayed behind it, could leave that open.
+    /// These, with each pinned policy that targets or guards one of them, and each such target that is pinned. A guard
+    /// that went ahead of its target, or stayed behind it, could leave that open.
     pub fn entangled(&self, mut keys: Keys, pinned: &Forms, db: &Resolver) -> Keys {
-        let mut neighbours = BTreeMap::<Key, Vec<Key>>::new();
+        let mut pairs = Vec::new();
         for (policy, form) in pinned.iter().filter(|_| !keys.is_empty()) {
             for object in form.0.iter().chain(&db.object(policy)) {
-                for target in object
-                    .targets()
-                    .iter()
-                    .filter_map(|own| own.key(&policy.name))
-                    .filter(|key| pinned.contains_key(key))
-                {
-                    neighbours.entry(policy.clone()).or_default().push(target.clone());
-                    neighbours.entry(target).or_default().push(policy.clone());
-                }
+                pairs.extend(object.targets().iter().filter_map(|own| Some((policy, own.key(&policy.name)?))));
             }
+        }
+        pairs.extend(self.guards.iter().flat_map(|(route, all)| all.iter().map(|policy| (policy, route.clone()))));
+        let mut neighbours = BTreeMap::<Key, Vec<Key>>::new();
+        for (policy, target) in pairs.into_iter().filter(|(a, b)| pinned.contains_key(*a) && pinned.contains_key(b)) {
+            neighbours.entry(policy.clone()).or_default().push(target.clone());
+            neighbours.entry(target).or_default().push(policy.clone());
         }
         let mut unvisited: Vec<Key> = keys.iter().cloned().collect();
         while let Some(key) = unvisited.pop() {
             unvisited.extend(neighbours.remove(&key).into_iter().flatten().filter(|other| keys.insert(other.clone())));
         }
         keys
+    }
+
+    pub fn tie(&mut self, guards: BTreeMap<Key, Keys>) {
+        self.has_changed |= self.guards != guards;
+        self.guards = guards;
+    }
+
+    pub fn was_taken_back(&self, key: &Key) -> bool {
+        self.held.get(key).is_some_and(|hold| hold.reason != UNDONE)
+    }
+
+    /// Whether `undo` could bring back an object of this namespace, or of any.
+    pub fn may_restore(&self, namespace: Option<&str>) -> bool {
+        let mut keys = self.history.iter().flat_map(|event| event.before.keys());
+        keys.any(|key| namespace.is_none_or(|own| *key.name.namespace == *own))
+    }
+
+    /// For when a guard has changed for good. A route from before that would come back without it.
+    pub fn end_undo(&mut self) {
+        self.has_changed |= self.may_restore(None);
+        self.history.iter_mut().for_each(|event| event.before.clear());
     }
 
     pub fn is_at_rest(&self) -> bool {
@@ -183,6 +207,10 @@ impl Plan {
         }
         self.candidate.take_if(|candidate| candidate.forms.is_empty());
         self.has_changed = true;
+        let is_for_good = outcome.is_none_or(|(_, reason)| !reason.is_empty());
+        if is_for_good && before.iter().any(|(key, form)| is_guard(key, form) && *form != after[key]) {
+            self.end_undo();
+        }
         if let Some((outcome, reason)) = outcome {
             self.note(outcome, if reason.is_empty() { before } else { Forms::new() }, after, reason.into());
         }
@@ -227,9 +255,10 @@ impl Plan {
     }
 
     pub fn release_what_is_edited(&mut self, db: &Resolver) {
-        let before = self.held.len();
-        self.held.retain(|key, hold| hold.form.0 == db.object(key));
-        self.has_changed |= self.held.len() != before;
+        let edited = self.held.iter().filter(|(key, hold)| hold.form.0 != db.object(key)).map(|(key, _)| key.clone());
+        for key in self.entangled(edited.collect(), &self.pinned(db), db) {
+            self.has_changed |= self.held.remove(&key).is_some();
+        }
     }
 
     pub fn forget(&mut self, mut is_old: impl FnMut(&Key) -> bool) {
@@ -355,7 +384,10 @@ impl Plan {
             }
         }
         if undone.is_empty() {
-            return Err("there is no change to undo; one that tightens a guard is never undone".into());
+            return Err(
+                "there is no change to undo; one that tightens a guard never is, nor what came before a guard changed"
+                    .into(),
+            );
         }
         let hold = |form: &Form| Hold { form: form.clone(), reason: UNDONE.into() };
         self.held.extend(undone.iter().map(|(key, form)| (key.clone(), hold(form))));
@@ -372,6 +404,10 @@ impl Plan {
                 (false, format!("{key} is not undone, for that would loosen a guard or break it"));
         }
     }
+}
+
+pub fn is_guard(key: &Key, form: &Form) -> bool {
+    key.kind == Kind::AuthPolicy && form.0.is_some()
 }
 
 fn names<'a>(keys: impl ExactSizeIterator<Item = &'a Key>) -> String {

@@ -6,13 +6,13 @@ use std::{
 };
 
 use super::{
-    guards::Access,
+    guards::{Access, Remnants, admits_fewer},
     plan::{Keys, Outcome, Plan},
     record::{Form, Forms},
     watch::Watch,
 };
 use crate::{
-    api::{Cause, Change, Key, Kind, Name, ServingState},
+    api::{Cause, Change, Key, Name, Problem, Report},
     envoy,
     resolve::{Leftovers, Placement, Resolver},
     snapshot::{Candidate, Resources, Snapshot},
@@ -29,6 +29,20 @@ pub struct Revisions {
     pub leftovers: Leftovers,
     /// The trial that the two are marked for.
     marked: Option<String>,
+    /// Of the stable revision.
+    remnants: Remnants,
+    /// Whether they lack a Secret or a ConfigMap that may yet be read.
+    is_provisional: bool,
+}
+
+/// Translates the revisions of one Gateway.
+pub struct Composer<'a> {
+    pub gateway: &'a Name,
+    pub translator: &'a mut Translator,
+    /// The earlier forms of the policies that were edited lately and cannot be pinned.
+    pub unkept: Forms,
+    pub is_unread: &'a dyn Fn(&Key) -> bool,
+    pub missed: &'a mut Vec<Key>,
 }
 
 #[derive(PartialEq)]
@@ -47,39 +61,45 @@ struct Revision {
     leftovers: Leftovers,
     /// The objects that must have their written forms, or it would admit what they refuse.
     looser: Keys,
-    /// The routes that fail in these forms, and not as they are written.
+    /// The objects that in these forms refer to something that is gone, and do not as they are written.
     broken: Keys,
+    remnants: Remnants,
+    is_provisional: bool,
 }
 
 impl Revisions {
     /// Unpins what cannot stay pinned. None where all proxies get the objects as they are written.
-    pub fn compose(
-        known: Option<Self>,
-        gateway: &Name,
-        plan: &mut Plan,
-        translator: &mut Translator,
-        missed: &mut Vec<Key>,
-    ) -> Option<Self> {
+    pub fn compose(known: Option<Self>, plan: &mut Plan, composer: &mut Composer) -> Option<Self> {
+        let (gateway, mut earlier) = (composer.gateway, Vec::new());
         loop {
-            let recipe = Recipe::of(plan, translator);
+            let recipe = Recipe::of(plan, composer.translator);
             if recipe.pinned.is_empty() && recipe.rolling.is_none() {
                 return None;
             }
-            if known.as_ref().is_some_and(|known| known.made_of == recipe) {
+            if known.as_ref().is_some_and(|known| known.made_of == recipe && !known.is_provisional) {
                 return known;
             }
-            let stable = Revision::of(gateway, &recipe.pinned, translator, missed);
-            if translator.inspect(|db| stable.unpin(gateway, plan, &recipe.pinned, db)) {
+            if earlier.is_empty() && !composer.unkept.is_empty() {
+                earlier.push(composer.translate(&recipe.pinned.clone().union(composer.unkept.clone())).remnants);
+            }
+            let mut stable = composer.translate(&recipe.pinned);
+            let before = earlier.iter().chain(known.as_ref().map(|own| &own.remnants));
+            let bared = before.flat_map(|own| stable.remnants.bared_since(own));
+            stable.looser.extend(bared.filter(|key| recipe.pinned.contains_key(*key)).cloned());
+            plan.tie(stable.remnants.guards());
+            if composer.translator.inspect(|db| stable.unpin(gateway, plan, &recipe.pinned, db)) {
+                earlier.push(stable.remnants);
                 continue;
             }
             let mut forms = recipe.pinned.clone();
             forms.extend(recipe.rolling.iter().flat_map(|(_, rolling)| rolling.clone()));
-            let forms: Forms =
-                translator.inspect(|db| forms.into_iter().filter(|(key, form)| form.0 != db.object(key)).collect());
-            let candidate = recipe.rolling.is_some().then(|| Revision::of(gateway, &forms, translator, missed));
+            let forms: Forms = composer
+                .translator
+                .inspect(|db| forms.into_iter().filter(|(key, form)| form.0 != db.object(key)).collect());
+            let candidate = recipe.rolling.is_some().then(|| composer.translate(&forms));
             if let Some((own, rolling)) = candidate.as_ref().zip(plan.candidate.as_mut()) {
                 if !own.looser.is_empty() {
-                    translator.inspect(|db| {
+                    composer.translator.inspect(|db| {
                         rolling.forms.extend(own.looser.iter().map(|key| (key.clone(), Form(db.object(key)))))
                     });
                     plan.has_changed = true;
@@ -92,7 +112,7 @@ impl Revisions {
                     continue;
                 }
             }
-            return Some(translator.inspect(|db| Self::new(gateway, recipe, stable, candidate, known, db)));
+            return Some(composer.translator.inspect(|db| Self::new(gateway, recipe, stable, candidate, known, db)));
         }
     }
 
@@ -124,6 +144,8 @@ impl Revisions {
             watch,
             leftovers,
             marked: None,
+            is_provisional: stable.is_provisional,
+            remnants: stable.remnants,
         }
     }
 
@@ -161,30 +183,46 @@ impl Recipe {
     }
 }
 
-impl Revision {
-    fn of(gateway: &Name, forms: &Forms, translator: &mut Translator, missed: &mut Vec<Key>) -> Self {
+impl Composer<'_> {
+    fn translate(&mut self, forms: &Forms) -> Revision {
+        let Self { gateway, translator, .. } = self;
         let changes =
             forms.iter().map(|(key, form)| form.0.clone().map_or_else(|| Change::Delete(key.clone()), Change::Put));
         let supposed = translator.suppose(changes.collect(), |db, touched| {
             let placements = touched.routes.iter().map(|key| (key.clone(), db.placements.get(key))).collect();
-            let broken: Keys = forms.keys().filter(|key| has_lost_its_backends(db, key)).cloned().collect();
-            (Access::of(db, gateway, touched), placements, broken, db.leftovers(gateway, forms.keys()))
+            let reports: Vec<_> = forms.keys().filter_map(|key| Some((key, db.reports.get(key)?))).collect();
+            (Access::of(db, gateway, touched), placements, reports, db.leftovers(gateway, forms.keys()))
         });
-        let (access, placements, mut broken, leftovers) = supposed.answer;
-        missed.extend(supposed.missed);
-        let looser = translator.inspect(|db| {
-            broken.retain(|key| db.reports.get(key).is_none_or(|own| own.outages().is_empty()));
-            access.looser_than(&Access::of(db, gateway, &supposed.touched), forms)
-        });
-        Self {
-            resources: supposed.snapshot.gateway(&gateway.to_string()).cloned(),
-            placements,
-            leftovers,
-            looser,
-            broken,
-        }
+        let (access, placements, reports, leftovers) = supposed.answer;
+        let is_provisional = supposed.missed.iter().any(self.is_unread);
+        self.missed.extend(supposed.missed);
+        translator.inspect(|db| {
+            let written = Access::of(db, gateway, &supposed.touched);
+            let mut looser = access.looser_than(&written, forms);
+            let shuts_out = |(key, form): &(&Key, &Form)| {
+                form.0.as_ref().zip(db.object(key)).is_some_and(|(old, new)| admits_fewer(old, &new))
+            };
+            looser.extend(forms.iter().filter(shuts_out).map(|(key, _)| key.clone()));
+            let is_broken = |(key, report): &(&Key, Arc<Report>)| {
+                let written = db.reports.get(key);
+                losses(report)
+                    .any(|own| written.iter().flat_map(|own| losses(own)).all(|other| other.message != own.message))
+            };
+            let broken = reports.into_iter().filter(|own| !is_provisional && is_broken(own));
+            Revision {
+                resources: supposed.snapshot.gateway(&gateway.to_string()).cloned(),
+                placements,
+                leftovers,
+                looser,
+                broken: broken.map(|(key, _)| key.clone()).collect(),
+                remnants: access.remnants(&written),
+                is_provisional,
+            }
+        })
     }
+}
 
+impl Revision {
     /// As the stable revision. Returns whether anything had to be unpinned.
     fn unpin(&self, gateway: &Name, plan: &mut Plan, pinned: &Forms, db: &Resolver) -> bool {
         let is_here = |placement: &Option<Arc<Placement>>| placement.as_ref().is_some_and(|own| own.is_on(gateway));
@@ -194,28 +232,33 @@ impl Revision {
         };
         let elsewhere: Forms =
             pinned.keys().filter(is_elsewhere).map(|key| (key.clone(), Form(db.object(key)))).collect();
-        let broken: Keys = self.broken.iter().filter(|key| !plan.held.contains_key(key)).cloned().collect();
+        let broken: Keys = self.broken.iter().filter(|key| !plan.was_taken_back(key)).cloned().collect();
         let (keys, reason) = match &self.resources {
             None => (pinned.keys().cloned().collect(), "the Gateway is new"),
             Some(_) if !self.looser.is_empty() => (self.looser.clone(), "it tightens a guard"),
-            Some(_) if !broken.is_empty() => (broken, "its stable form has lost its backends"),
+            Some(_) if !broken.is_empty() => {
+                (plan.entangled(broken, pinned, db), "what its stable form refers to is gone")
+            }
             Some(_) => {
                 plan.settle(elsewhere.clone(), None);
                 return !elsewhere.is_empty();
             }
         };
-        let keys = plan.entangled(keys, pinned, db);
         plan.retract_undo(&keys);
         plan.unpin(db, &keys, Outcome::Applied, reason);
         true
     }
 }
 
-/// Pods that are not ready may come back, and then an edit that went to all proxies meanwhile would stay untried.
-fn has_lost_its_backends(db: &Resolver, key: &Key) -> bool {
-    let serving = db.reports.get(key).filter(|_| key.kind != Kind::Gateway);
-    serving.as_ref().and_then(|report| report.serving.as_ref()).is_some_and(|serving| {
-        serving.state != ServingState::Serving
-            && serving.outages.iter().any(|outage| outage.cause == Cause::InvalidBackend)
-    })
+/// What an object refers to in vain. Pods that are not ready are not among it: they may come back, and then an edit that
+/// went to all proxies meanwhile would stay untried. Nor are parents and targets, without which it does nothing.
+fn losses(report: &Report) -> impl Iterator<Item = &Problem> {
+    let outages = |cause| report.outages().iter().filter(move |own| own.cause == cause).map(|own| &own.problem);
+    let is_lost = move |own: &&Problem| {
+        own.missing
+            && &*own.pointer != "/spec"
+            && !["/spec/parentRef", "/spec/targetRef"].iter().any(|field| own.pointer.starts_with(field))
+            && outages(Cause::NoEndpoints).all(|other| other.reason != own.reason)
+    };
+    report.problems.iter().filter(is_lost).chain(outages(Cause::InvalidBackend))
 }

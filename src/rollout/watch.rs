@@ -196,11 +196,15 @@ impl Paths {
 }
 
 impl Sightings {
-    /// Where a route takes requests itself, those of a busy neighbour with the same paths must not hide its errors.
-    pub fn counts(self) -> Counts {
-        let mut counts = if self.own.requests > 0 { self.own } else { self.others };
-        counts += Counts { requests: self.unrouted, errors: self.unrouted };
-        counts
+    /// Where a route takes requests itself, those of a busy neighbour with the same paths must not hide its errors. Nor
+    /// must the 404s that a new route ends.
+    pub fn compared(sides: [Self; 2]) -> [Counts; 2] {
+        let [stable, candidate] = sides.map(|side| if side.own.requests > 0 { side.own } else { side.others });
+        let is_new = stable.requests == 0 && candidate.requests > 0;
+        [(stable, sides[0]), (candidate, sides[1])].map(|(mut counts, Self { unrouted, .. })| {
+            counts += if is_new { Counts::default() } else { Counts { requests: unrouted, errors: unrouted } };
+            counts
+        })
     }
 }
 

@@ -64,6 +64,7 @@ async fn the_documented_metrics_are_those_served_and_the_xds_port_is_healthy() {
     let site = Site::new();
     let listeners = "[{name: https, protocol: HTTPS, port: 8443, tls: {certificateRefs: [{name: shop}]}}]";
     site.apply("gateway", [gateway_with(listeners), tls_secret("shop", &site.ca.issue(&["shop.test"]))]);
+    site.apply("rollouts", [rollout_policy("[{proxies: 1, hold: 1s}]")]);
     let chancery = site.chancery().start().await;
 
     let all = scrape(&chancery).await;

@@ -27,7 +27,7 @@ async fn pause_resume_promote_and_undo_steer_a_rollout() {
     // An edit that came after the rollout began is not promoted with it.
     rollout("pause").await.success();
     fleet.send("a", "dead");
-    fleet.chancery.ask("wait httproute/b").await.success();
+    fleet.chancery.until_rollout("the edit waits", |own| own["summary"].to_string().contains("1 queued")).await;
     rollout("promote").await.success();
     fleet.until_outcomes("/a", &["green"]).await;
     fleet.send("a", "green");
@@ -63,4 +63,16 @@ async fn undo_works_without_a_policy_and_outlasts_a_restart() {
     fleet.send("a", "green");
     fleet.until_outcomes("/a", &["green"]).await;
     load.stop().await.assert_no_failure();
+}
+
+#[tokio::test]
+async fn undo_does_not_go_back_to_a_backend_that_is_gone() {
+    let fleet = Fleet::start(1, None).await;
+    fleet.send("a", "green");
+    fleet.until_outcomes("/a", &["green"]).await;
+    fleet.site.remove("service-blue");
+    fleet.until_outcomes("/b", &["500"]).await;
+    let undone = fleet.chancery.ask("rollout undo").await;
+    assert!(undone.code == Some(1) && undone.stderr.contains("break it"), "{undone:?}");
+    assert_eq!(fleet.outcomes("/a").await, ["green"]);
 }

@@ -190,3 +190,25 @@ async fn a_stream_of_harmless_edits_beside_a_failing_backend_all_roll_out() {
     assert!(!meanwhile.is_empty() && all.iter().all(|outcome| outcome == "rolledOut"), "{all:?}");
     assert!(report.failures.len() > report.calls() / 25);
 }
+
+#[tokio::test]
+async fn a_new_route_that_fails_is_held_although_its_requests_got_404_before() {
+    let fleet = Fleet::start(2, Some("[{proxies: 1, hold: 3s}]")).await;
+    let _loads = [fleet.load("/broken"), fleet.load("/sound")];
+    fleet.send("broken", "dead");
+    fleet.send("sound", "green");
+    fleet.until_held("HTTPRoute default/broken").await;
+    fleet.until_outcomes("/sound", &["green"]).await;
+    assert_eq!(fleet.outcomes("/broken").await, ["404"]);
+}
+
+#[tokio::test]
+async fn mending_a_route_releases_the_policy_that_was_held_with_it() {
+    let fleet = Fleet::start(2, Some("[{proxies: 1, hold: 5s}]")).await;
+    let _load = fleet.load("/a");
+    let own = policy("TrafficPolicy", "a", "HTTPRoute/a", "compression: {}");
+    fleet.site.apply("a", [route_to("a", "dead"), own.clone()]);
+    fleet.until_held("TrafficPolicy default/a").await;
+    fleet.site.apply("a", [route_to("a", "green"), own]);
+    fleet.until_outcomes("/a", &["green"]).await;
+}

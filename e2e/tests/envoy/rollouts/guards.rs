@@ -1,5 +1,7 @@
 //! What does not wait for a rollout.
 
+use e2e::jwt::{Key, jwks};
+
 use super::*;
 
 fn deny(target: &str) -> String {
@@ -65,8 +67,7 @@ async fn endpoints_and_certificates_are_live_in_both_revisions() {
     let fleet = Fleet::on(site, 2, None).await;
     fleet.site.apply("gateway", [gateway_with(listeners)]);
     fleet.site.https("old.test").get("/a").until_backend("blue").await;
-    fleet.site.apply("policy", [rollout_policy(LONG)]);
-    fleet.chancery.until_rollout("the policy applies", |own| own["policy"].is_string()).await;
+    fleet.govern(LONG).await;
     // No written route uses `blue` any more.
     fleet.send("a", "green");
     fleet.send("b", "green");
@@ -82,4 +83,104 @@ async fn endpoints_and_certificates_are_live_in_both_revisions() {
     for _ in 0..30 {
         assert_eq!(fleet.site.https("new.test").get("/a").await.outcome(), "blue-2");
     }
+}
+
+fn token(target: &str) -> String {
+    let provider = json!({"name": "staff", "issuer": "https://staff.test", "jwks": {"inline": jwks([&Key::es256()])}});
+    policy("AuthPolicy", "staff", target, &json!({"jwt": {"providers": [provider]}}).to_string())
+}
+
+/// The route `a` is deleted with its guard, which goes some seconds later. Returns once both are gone.
+async fn delete_with(guard: String, refusal: &str, steps: Option<&str>) -> (Fleet, Load) {
+    let site = Site::new();
+    site.apply("guard", [guard]);
+    let fleet = Fleet::on(site, 2, steps).await;
+    fleet.until_outcomes("/a", &[refusal]).await;
+    let load = fleet.load("/a");
+    fleet.site.remove("a");
+    fleet.site.remove("guard");
+    e2e::eventually("the guard is gone", async || {
+        let objects = fleet.chancery.get("/debug/objects").await;
+        anyhow::ensure!(
+            objects["objects"].as_array().unwrap().iter().all(|own| own["kind"] != "AuthPolicy"),
+            "{objects}"
+        );
+        Ok(())
+    })
+    .await;
+    (fleet, load)
+}
+
+#[tokio::test]
+async fn a_route_whose_deletion_is_held_keeps_the_gateway_s_guard_that_was_deleted_with_it() {
+    let (fleet, load) = delete_with(deny("Gateway/web"), "403", Some("[{proxies: 1, hold: 5s}]")).await;
+    fleet.until_held("HTTPRoute default/a").await;
+    assert!(fleet.until_held("AuthPolicy default/office").await.contains("the two go together"));
+    assert_eq!(fleet.outcomes("/a").await, ["403"]);
+    fleet.chancery.ask("rollout promote authpolicy/office").await.success();
+    fleet.until_outcomes("/b", &["blue"]).await;
+    assert_eq!((fleet.outcomes("/a").await, load.stop().await.served.len()), (vec!["404".to_owned()], 0));
+}
+
+#[tokio::test]
+async fn a_deleted_route_does_not_outlast_a_guard_that_cannot_be_kept() {
+    let (fleet, load) = delete_with(token("HTTPRoute/a"), "401", Some(LONG)).await;
+    fleet.until_outcomes("/a", &["404"]).await;
+    assert_eq!(load.stop().await.served.len(), 0);
+}
+
+#[tokio::test]
+async fn undo_brings_back_no_route_without_its_guard() {
+    let case = async |guard, refusal, last| {
+        let (fleet, load) = delete_with(guard, refusal, None).await;
+        for _ in 0..3 {
+            fleet.chancery.ask("rollout undo").await;
+        }
+        fleet.until_outcomes("/a", &[last]).await;
+        assert_eq!(load.stop().await.served.len(), 0);
+    };
+    tokio::join!(case(deny("HTTPRoute/a"), "403", "403"), case(token("HTTPRoute/a"), "401", "404"));
+}
+
+#[tokio::test]
+async fn a_tighter_guard_releases_no_edit_that_is_held() {
+    let fleet = Fleet::start(2, Some(LONG)).await;
+    let _load = fleet.load("/a");
+    fleet.send("a", "dead");
+    fleet.until_held("HTTPRoute default/a").await;
+    for (target, range) in [("Gateway/web", "127.0.0.0/30"), ("HTTPRoute/a", "127.0.0.0/31")] {
+        fleet.site.apply("guard", [deny(target).replace("10.0.0.0/8", range)]);
+        let outsider = if target == "Gateway/web" { 9 } else { 2 };
+        fleet.site.http().source([127, 0, 0, outsider]).get("/a").until_spread(&["403"]).await;
+        assert_eq!(fleet.outcomes("/a").await, ["blue"]);
+    }
+}
+
+#[tokio::test]
+async fn a_namespace_that_is_shut_out_goes_at_once() {
+    let open = gateway_with("[{name: http, protocol: HTTP, port: 8080, allowedRoutes: {namespaces: {from: All}}}]");
+    let fleet = Fleet::start(2, None).await;
+    let tenant = attached("HTTPRoute", "tenant/own", "rules: [{matches: [{path: {value: /tenant}}]}]");
+    fleet.site.apply("gateway", [open, tenant.clone()]);
+    fleet.until_outcomes("/tenant", &["500"]).await;
+    fleet.govern(LONG).await;
+    fleet.site.apply("gateway", [gateway(), tenant]);
+    fleet.until_outcomes("/tenant", &["404"]).await;
+}
+
+#[tokio::test]
+async fn a_gateway_whose_earlier_certificate_is_gone_changes_everywhere() {
+    let fleet = Fleet::start(2, None).await;
+    let secured = |name: &str| {
+        let listener =
+            format!("[{{name: https, protocol: HTTPS, port: 8443, tls: {{certificateRefs: [{{name: {name}}}]}}}}]");
+        [gateway_with(&listener), tls_secret(name, &fleet.site.ca.issue(&[&format!("{name}.test")]))]
+    };
+    fleet.site.apply("gateway", secured("old"));
+    fleet.site.https("old.test").get("/a").until_backend("blue").await;
+    fleet.govern(LONG).await;
+    fleet.site.apply("gateway", secured("new"));
+    fleet.chancery.ask("wait gateway/web").await.success();
+    fleet.site.https("new.test").get("/a").until_spread(&["blue"]).await;
+    assert_eq!(fleet.outcomes_in_history().await[0], "applied");
 }

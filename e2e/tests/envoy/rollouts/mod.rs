@@ -37,6 +37,11 @@ impl Fleet {
         Self { chancery, proxies, _servers: servers, site }
     }
 
+    async fn govern(&self, steps: &str) {
+        self.site.apply("policy", [rollout_policy(steps)]);
+        self.chancery.until_rollout("the policy applies", |own| own["policy"].is_string()).await;
+    }
+
     fn send(&self, route: &str, service: &str) {
         self.site.apply(route, [route_to(route, service)]);
     }
