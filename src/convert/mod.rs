@@ -3,6 +3,7 @@
 mod gateway;
 mod grpc;
 mod output;
+mod policies;
 mod routes;
 
 use std::{
@@ -12,12 +13,13 @@ use std::{
 
 use serde_json::Value;
 
-use self::{gateway::Gateway, output::Output};
+use self::{gateway::Gateway, output::Output, policies::Policies};
 use crate::{
     api::{
         Key, Kind, Manifest, Name, Object, Problem, Spec,
         core::{Data, Service},
         ingress::{Ingress, IngressClass},
+        route::Route,
     },
     ingress::{self, CONTROLLER, Class, Member, Surroundings, pointer},
     model::Hostname,
@@ -27,6 +29,7 @@ pub struct Options {
     /// Of the Gateways. Without it, each is in the one namespace of its Ingresses, or else in `default`.
     pub namespace: Option<String>,
     pub default_class: String,
+    /// With the next, for a Gateway that is not in the input.
     pub http_port: u16,
     pub https_port: u16,
 }
@@ -39,6 +42,7 @@ pub struct Conversion {
 /// The objects of the input, and the hosts that the Ingresses of one class have rules for.
 struct Input<'a> {
     objects: &'a BTreeMap<Key, Object>,
+    policies: &'a Policies<'a>,
     claimed: BTreeSet<Hostname>,
 }
 
@@ -51,10 +55,10 @@ pub fn convert(objects: &BTreeMap<Key, Object>, options: &Options) -> Conversion
     for ingress in objects.values().filter_map(Ingress::of) {
         by_class.entry(ingress.spec.class().unwrap_or(default)).or_default().push(ingress);
     }
-    let mut output = Output::default();
+    let (mut output, policies) = (Output::default(), Policies::new(objects));
     for (name, mut ingresses) in by_class {
         ingresses.sort_by_key(|ingress| ingress.age());
-        convert_class(name, &ingresses, objects, options, &mut output);
+        convert_class(name, &ingresses, (objects, &policies), options, &mut output);
     }
     output.finish()
 }
@@ -63,7 +67,7 @@ pub fn convert(objects: &BTreeMap<Key, Object>, options: &Options) -> Conversion
 fn convert_class(
     name: &str,
     ingresses: &[&Arc<Manifest<Ingress>>],
-    objects: &BTreeMap<Key, Object>,
+    (objects, policies): (&BTreeMap<Key, Object>, &Policies),
     options: &Options,
     output: &mut Output,
 ) {
@@ -75,15 +79,16 @@ fn convert_class(
     let is_claimed = |(host, all): &(&Hostname, &Vec<&Arc<Manifest<Ingress>>>)| {
         all.iter().any(|own| ingress::claims(&own.spec, host))
     };
-    let input = Input { objects, claimed: by_host.iter().filter(is_claimed).map(|(host, _)| host.clone()).collect() };
+    let input =
+        Input { objects, policies, claimed: by_host.iter().filter(is_claimed).map(|(host, _)| host.clone()).collect() };
 
     let (key, absent) = (Kind::IngressClass.key(&Name::new("", name)), IngressClass::default());
     let written = objects.get(&key).and_then(IngressClass::of).map_or(&absent, |class| &class.spec);
     let served = written.spec.parameters.as_ref().filter(|_| *written.spec.controller == *CONTROLLER);
     let served = served.map(|own| Name::new(own.namespace.as_deref().unwrap_or("default"), &*own.name));
     let namespaces: BTreeSet<&str> = ingresses.iter().map(|ingress| &*ingress.name().namespace).collect();
-    let mut gateway = Gateway::new(name, served, namespaces, options, output);
-    let class = Arc::new(Class::new(name, written, (gateway.key.name.clone(), options.https_port), false, &input));
+    let mut gateway = Gateway::new(name, served, namespaces, (objects, options), output);
+    let class = Arc::new(Class::new(name, written, (gateway.key.name.clone(), gateway.https_port), false, &input));
     output.problems.extend(class.problems.iter().map(|problem| (key.clone(), problem.clone())));
 
     let lower = |(host, all): (&Hostname, &Vec<&Arc<Manifest<Ingress>>>)| {
@@ -91,7 +96,12 @@ fn convert_class(
         ingress::lower(host, &members, &input)
     };
     let hosts: Vec<_> = by_host.iter().map(lower).collect();
-    gateway.write(hosts.iter().flat_map(|host| &host.tls), output);
+    let routes = objects.values().filter_map(Route::of).map(|route| &**route);
+    let routes: Vec<_> = routes.filter(|own| matches!(own.key.kind, Kind::HttpRoute | Kind::GrpcRoute)).collect();
+    for moved in gateway.write(hosts.iter().flat_map(|host| &host.tls), output) {
+        output.problems.extend(policies.left_on_listener(&gateway.key, &moved));
+        output.problems.extend(gateway.left_routes(&moved, &routes));
+    }
     let mut shares = HashMap::<&Key, Vec<_>>::new();
     for (host, members) in hosts.iter().zip(by_host.values()) {
         let parties = || members.iter().map(|ingress| &ingress.key).zip(&host.shares);
@@ -101,7 +111,11 @@ fn convert_class(
     class.made.iter().for_each(|made| output.add(made));
     let mut keys: Vec<_> = shares.keys().copied().collect();
     keys.sort();
-    keys.into_iter().for_each(|key| routes::write(key, &shares[key], &class, &gateway, output));
+    for key in keys {
+        let routes = routes::write(key, &shares[key], &class, &gateway, output);
+        let made: Vec<_> = shares[key].iter().flat_map(|share| &share.made).chain(&class.made).collect();
+        output.problems.extend(policies.left_on_ingress(key, &routes, &made));
+    }
 }
 
 /// What cert-manager and the like read from an Ingress, they will not find on a route.
@@ -122,5 +136,9 @@ impl Surroundings for Input<'_> {
 
     fn is_claimed(&self, host: &Hostname) -> bool {
         self.claimed.contains(host)
+    }
+
+    fn policies(&self, ingress: &Name) -> Vec<Key> {
+        self.policies.on(&Kind::Ingress.key(ingress)).map(|(policy, _)| policy.key().clone()).collect()
     }
 }

@@ -29,9 +29,11 @@ struct Writer<'a> {
     guards: BTreeMap<String, Key>,
     traffic: BTreeMap<String, (Value, Vec<Value>)>,
     has_several_hosts: bool,
+    routes: Vec<Key>,
 }
 
-pub fn write(ingress: &Key, shares: &[&Share], class: &Class, gateway: &Gateway, output: &mut Output) {
+/// Returns the routes.
+pub fn write(ingress: &Key, shares: &[&Share], class: &Class, gateway: &Gateway, output: &mut Output) -> Vec<Key> {
     for share in shares {
         let of_rules = share.rules.iter().filter_map(|(_, terms)| terms.closed.as_deref());
         let is_own = |problem: &&Problem| &*problem.pointer != "/spec/ingressClassName";
@@ -47,19 +49,29 @@ pub fn write(ingress: &Key, shares: &[&Share], class: &Class, gateway: &Gateway,
     let made = shares.iter().flat_map(|share| &share.made).chain(&class.made).map(|made| (&made.key, made)).collect();
     let has_several_hosts =
         all().any(|(_, terms)| all().next().is_some_and(|(_, first)| first.hostnames != terms.hostnames));
-    let mut writer =
-        Writer { ingress, gateway, made, output, guards: BTreeMap::new(), traffic: BTreeMap::new(), has_several_hosts };
+    let mut writer = Writer {
+        ingress,
+        gateway,
+        made,
+        output,
+        guards: BTreeMap::new(),
+        traffic: BTreeMap::new(),
+        has_several_hosts,
+        routes: Vec::new(),
+    };
     for rules in groups.values() {
         batches(rules).iter().for_each(|batch| writer.requests(batch));
     }
     all().filter(|(_, terms)| terms.passes_through).for_each(|rule| writer.connections(rule));
-    for (spec, targets) in writer.traffic.values() {
+    let Writer { traffic, routes, .. } = writer;
+    for (spec, targets) in traffic.values() {
         for targets in targets.chunks(MAX_ITEMS) {
             let (policy, mut spec) = (output.key(Kind::TrafficPolicy, &ingress.name, ""), spec.clone());
             spec["targetRefs"] = targets.into();
             output.set(&policy, spec);
         }
     }
+    routes
 }
 
 /// Each fits one route. The rules of one path stay together, since only within a route does their order count.
@@ -109,10 +121,11 @@ impl Writer<'_> {
             }
             written.push(rule);
         }
-        match written.is_empty() {
-            true => self.output.forget(&route),
-            false => self.output.set(&route, spec(parents, hostnames, written)),
+        if written.is_empty() {
+            return self.output.forget(&route);
         }
+        self.output.set(&route, spec(parents, hostnames, written));
+        self.routes.push(route);
     }
 
     fn connections(&mut self, (rule, terms): &Rule) {
@@ -120,6 +133,7 @@ impl Writer<'_> {
         let (route, mut backend) = (self.route(Kind::TlsRoute, &terms.hostnames, ""), rule["backendRefs"][0].clone());
         backend.as_object_mut().map(|backend| backend.remove("weight"));
         self.output.set(&route, spec(parents, &terms.hostnames, vec![json!({"backendRefs": [backend]})]));
+        self.routes.push(route.clone());
         let mut guard = self.fields(terms, Kind::AuthPolicy);
         if !guard.is_empty() {
             guard.insert("targetRefs".into(), json!([target(&route, None)]));

@@ -44,7 +44,10 @@ pub fn new_path(modifier: Option<&PathModifier>, matcher: &Match, path: &str) ->
         (Some(PathModifier::Regex { pattern, substitution }), _) => {
             let group = regex::Regex::new(r"\\(\d)").expect("the pattern is valid");
             let replacement = group.replace_all(&substitution.replace('$', "$$"), "$${$1}").into_owned();
-            regex::Regex::new(pattern).map_or(path.into(), |pattern| pattern.replace_all(path, replacement).into())
+            let pattern = regex::bytes::RegexBuilder::new(pattern).unicode(false).build();
+            pattern.map_or(path.into(), |pattern| {
+                String::from_utf8_lossy(&pattern.replace_all(path.as_bytes(), replacement.as_bytes())).into()
+            })
         }
         _ => path.into(),
     };

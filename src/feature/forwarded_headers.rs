@@ -72,6 +72,14 @@ impl Feature for ForwardedHeaders {
     }
 }
 
+impl ForwardedHeaders {
+    /// Whether the client's address takes the place of its own `X-Forwarded-For`.
+    pub fn replaces_forwarded_for(&self) -> bool {
+        let is_it = |own: &&Forwarded| own.name.eq_ignore_ascii_case("x-forwarded-for") && !own.in_response;
+        self.0.iter().filter(is_it).any(|own| own.from == Fact::ClientAddress)
+    }
+}
+
 impl Fact {
     fn format(self) -> &'static str {
         match self {

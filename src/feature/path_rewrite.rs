@@ -157,12 +157,17 @@ impl Substitution {
     }
 
     fn resolve(self, at: &str) -> Result<PathModifier, Problem> {
-        api::regex::check(&self.pattern, &format!("{at}/pattern"))?;
-        let groups = regex::Regex::new(&self.pattern).map_or(0, |pattern| pattern.captures_len() - 1);
+        let groups = api::regex::groups(&api::regex::check(&self.pattern, &format!("{at}/pattern"))?);
         let refuse = |message: String, remedy| Problem::invalid(&format!("{at}/replacement"), message, remedy);
         if self.replacement.contains(['?', '#', ' ', '\\']) {
             let remedy = "write a group as $1, and percent-encode the rest; the query cannot be changed";
             return Err(refuse("a path holds no space, ?, # or backslash".into(), remedy));
+        }
+        if !self.replacement.bytes().all(|byte| byte.is_ascii_graphic()) {
+            return Err(refuse(
+                "a path holds no control character, and none outside ASCII".into(),
+                "percent-encode it",
+            ));
         }
         if self.pattern.starts_with('^') && !self.starts_with_a_slash() {
             let remedy = "start it with /, as in the pattern ^/old/?(.*)$ with the replacement /$1";
@@ -202,5 +207,20 @@ fn group(pattern: &Hir, index: u32) -> Option<&Hir> {
         _ if index == 0 => Some(pattern),
         HirKind::Capture(own) if own.index == index => Some(&own.sub),
         other => other.subs().iter().find_map(|own| group(own, index)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn resolves(pattern: &str, replacement: &str) -> bool {
+        Substitution { pattern: pattern.into(), replacement: replacement.into() }.resolve("").is_ok()
+    }
+
+    #[test]
+    fn a_replacement_is_visible_ascii_and_may_name_any_group() {
+        assert!(resolves(r"^/b/([\w-]{1,255})", "/x/$1"));
+        assert!(["/a\nb", "/a\0b", "/é", "/$2"].iter().all(|replacement| !resolves("^/(?:a)(.*)", replacement)));
     }
 }

@@ -20,7 +20,7 @@ const NO_GUARDS: &str = "allow-http auth-always-set-cookie auth-cache- auth-requ
 const TUNING: &str = "access-log- affinity-canary-behavior affinity-mode allow-backend-server-header \
     allow-cross-namespace-resources allow-snippet-annotations annotation-value-word-blocklist annotations-risk-level \
     auth-keepalive auth-realm auth-tls-verify-depth client-body-buffer-size client-header-buffer-size \
-    compute-full-forwarded-for connection-proxy-header enable-access-log enable-opentelemetry enable-opentracing \
+    connection-proxy-header enable-access-log enable-opentelemetry enable-opentracing \
     enable-rewrite-log error-log- generate-request-id gzip- http2- keep-alive large-client-header-buffers log-format- \
     lua-shared-dicts map-hash- max-worker- opentelemetry- opentracing- preserve-trailing-slash proxy-buffer \
     proxy-busy-buffers-size proxy-headers-hash- proxy-http-version proxy-max-temp-file-size proxy-next-upstream-timeout \
@@ -137,6 +137,13 @@ impl<'a> Annotations<'a> {
 pub fn items(list: &str) -> Vec<String> {
     let mut seen = std::collections::HashSet::new();
     list.split(',').map(str::trim).filter(|item| !item.is_empty() && seen.insert(*item)).map(String::from).collect()
+}
+
+/// Those of ingress-nginx's annotations that may refuse requests, each with its value.
+pub fn guards(ingress: &Ingress) -> impl Iterator<Item = (&str, &str)> {
+    let is_guard = |name: &str| may_guard(name) && !starts_with_any(name, TUNING);
+    let all = ingress.annotations().map(|(key, value)| (key, value.trim()));
+    all.filter(move |(key, value)| key.strip_prefix(NGINX).is_some_and(is_guard) && !is_off(value))
 }
 
 pub fn pointer(key: &str) -> String {

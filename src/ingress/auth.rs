@@ -93,6 +93,7 @@ pub fn external(
     let (at, mut made) = (annotations.at(&name("url")), Vec::new());
     let target = annotations.read(&name("url"), |text| {
         if let Some(path) = on_own_host(text).filter(|path| !path.contains('$')) {
+            text::is_visible(path).then_some(()).ok_or("it is no URL")?;
             let backend = on_host(path.split('?').next().unwrap_or(path));
             return Ok((
                 backend.ok_or("no other Ingress on this host forwards its path as it is")?,
@@ -109,7 +110,7 @@ pub fn external(
     if let Some(headers) = annotations.list(&name("response-headers")) {
         forward["headersToBackend"] = headers.into();
     }
-    let parameter = annotations.text(&name("signin-redirect-param")).unwrap_or("rd");
+    let parameter = annotations.read(&name("signin-redirect-param"), parameter_name).unwrap_or("rd");
     annotations.read(&name("signin"), |text| sign_in(text, parameter, &mut forward));
     annotations.read(&name("method"), |text| (text == "GET").then_some(()).ok_or("the service can get only GET"));
     annotations.read(&name("snippet"), |text| {
@@ -125,6 +126,11 @@ pub fn external(
     let value = json!({"backendRef": backend, "timeout": "60s", "forward": forward});
     made.push(Made::field(Kind::AuthPolicy, owner, "external", value, &at));
     made
+}
+
+fn parameter_name(name: &str) -> Result<&str, &'static str> {
+    let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c));
+    (is_plain && !name.is_empty()).then_some(name).ok_or("the parameter for the way back has no plain name")
 }
 
 /// The rest of a URL whose host is the request's own.
@@ -147,6 +153,7 @@ fn sign_in(text: &str, parameter: &str, forward: &mut Value) -> Result<(), &'sta
         return Err("it holds a variable, or is no URL");
     }
     let (parameter, way_back) = back.first().and_then(|pair| pair.split_once('=')).unwrap_or((parameter, ""));
+    let parameter = parameter_name(parameter)?;
     forward["signIn"] = url.into();
     if parameter != "rd" {
         forward["returnParameter"] = parameter.into();

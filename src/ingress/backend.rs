@@ -36,6 +36,7 @@ fn hash_key(text: &str) -> Result<Value, &'static str> {
         ("remote", "addr") | ("binary", "remote_addr") => json!({"type": "ClientAddress"}),
         ("request", "uri") => json!({"type": "URI"}),
         ("host", "") => json!({"type": "Header", "name": "host"}),
+        (_, "") => return Err(OTHER),
         ("http", name) => json!({"type": "Header", "name": name.replace('_', "-")}),
         ("cookie", name) => json!({"type": "Cookie", "name": name}),
         ("arg", name) => json!({"type": "QueryParam", "name": name}),

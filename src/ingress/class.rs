@@ -117,7 +117,10 @@ impl Class {
         let code = |text: &str| text.parse().ok().filter(|code| [301, 302, 307, 308].contains(code));
         self.redirect_code =
             settings.read("http-redirect-code", |text| code(text).ok_or("it is no redirect")).unwrap_or(308);
-        self.limit_status = settings.number("limit-req-status-code").unwrap_or(503);
+        let error = |text: &str| text.parse().ok().filter(|code| (400..600).contains(code));
+        let status =
+            settings.read("limit-req-status-code", |text| error(text).ok_or("it is no status from 400 to 599"));
+        self.limit_status = status.unwrap_or(503);
         self.never_redirected = settings.list("no-tls-redirect-locations").unwrap_or(vec![ACME.into()]);
         self.never_authenticated = settings.list("no-auth-locations").unwrap_or(vec![ACME.into()]);
         self.backend = backend::balancing(settings);
@@ -137,7 +140,8 @@ impl Class {
         edits.read_config_map(settings, "proxy-set-headers", owner, around);
         edits.read_config_map(settings, "add-headers", owner, around);
         edits.hide(settings.list("hide-headers").unwrap_or_default());
-        let forwarded = [forwarded(self.is_behind_a_proxy), edits.facts.clone()].concat();
+        let keeps_chain = settings.flag("compute-full-forwarded-for") == Some(true) && self.is_behind_a_proxy;
+        let forwarded = [forwarded(self.is_behind_a_proxy, keeps_chain), edits.facts.clone()].concat();
         let fields =
             fields.into_iter().chain([("forwardedHeaders", Some(forwarded.into())), ("headers", edits.policy())]);
         let made =
@@ -166,6 +170,11 @@ impl Class {
     }
 }
 
+/// The port that Ingresses get, of those that a Gateway has for one protocol.
+pub fn port_among(mut ports: impl Iterator<Item = u16> + Clone, usual: u16) -> Option<u16> {
+    ports.clone().find(|port| *port == usual).or_else(|| ports.next())
+}
+
 pub fn config_map(written: &str, beside: &Name) -> Key {
     let (namespace, name) =
         written.split_once('/').map_or((None, written), |(namespace, name)| (Some(namespace), name));
@@ -181,8 +190,8 @@ fn hsts(settings: &mut Annotations) -> Option<Value> {
     settings.flag("hsts").unwrap_or(true).then_some(hsts)
 }
 
-/// Behind a proxy, the port is the one that the proxy names.
-fn forwarded(is_behind_a_proxy: bool) -> Vec<Value> {
+/// Behind a proxy, the port is the one that the proxy names. Envoy by itself appends to a client's `X-Forwarded-For`.
+fn forwarded(is_behind_a_proxy: bool, keeps_chain: bool) -> Vec<Value> {
     let all = [
         ("X-Real-IP", "ClientAddress"),
         ("X-Forwarded-Host", "Host"),
@@ -190,5 +199,6 @@ fn forwarded(is_behind_a_proxy: bool) -> Vec<Value> {
         ("X-Scheme", "Scheme"),
     ];
     let port = (!is_behind_a_proxy).then_some(("X-Forwarded-Port", "Port"));
-    all.into_iter().chain(port).map(|(name, from)| json!({"name": name, "from": from})).collect()
+    let client = (!keeps_chain).then_some(("X-Forwarded-For", "ClientAddress"));
+    all.into_iter().chain(port).chain(client).map(|(name, from)| json!({"name": name, "from": from})).collect()
 }

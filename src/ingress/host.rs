@@ -6,13 +6,13 @@ use std::{
 };
 
 use super::{
-    Class, Host, Member, Share, Surroundings,
+    Class, Host, Made, Member, Share, Surroundings,
     annotations::Annotations,
     auth,
     backend::Port,
     canary::Canary,
     claims, closes, differs, is_for,
-    location::{self, Location, Reading},
+    location::{self, Location, Overlap, Reading},
     rules::Writer,
     tls::{self, Handshake, Tls},
     wishes::Wishes,
@@ -118,6 +118,12 @@ impl<'a> Party<'a> {
             None => Wishes::read(&mut annotations, (ingress.name(), class), host, around),
         };
         (Self { ingress, class, wishes, canary, closed: None, claims }, annotations)
+    }
+
+    /// Those of its class and of its annotations that bind one of its paths.
+    pub fn policies(&self, path: &str) -> impl Iterator<Item = &Made> {
+        let is_open = self.class.never_authenticated.iter().any(|start| path.starts_with(start));
+        self.wishes.policies(self.class).filter(move |own| !(is_open && (own.sets("external") || own.sets("basic"))))
     }
 
     fn is_main(&self) -> bool {
@@ -272,7 +278,34 @@ fn locate<'a>(paths: Vec<Path<'a>>, parties: &[Party], shares: &mut [Share]) -> 
             }
         }
     }
-    location::in_order(locations)
+    let locations = location::in_order(locations);
+    tell_of_closed_neighbours(&locations, parties, shares);
+    locations
+}
+
+/// A path that cannot be matched closes all that it may have meant, and so requests that nginx gave to later paths.
+fn tell_of_closed_neighbours(locations: &[Location<Path>], parties: &[Party], shares: &mut [Share]) {
+    for (position, closed) in locations.iter().enumerate().filter(|(_, own)| own.path.closed.is_some()) {
+        let cause =
+            format!("{} has a path on this host that cannot be matched", parties[closed.path.party].ingress.key);
+        let others = locations[position..].iter().filter(|own| own.path.party != closed.path.party);
+        for later in others.filter(|own| own.path.backend.is_some()) {
+            let Path { party, pointer, .. } = &later.path;
+            let remedy = "have that path written in RE2's syntax";
+            let problem = match later.under(closed) {
+                Overlap::None => continue,
+                Overlap::Part => {
+                    let message = format!("some of its requests may get 500: {cause}");
+                    Problem::new(reason::DIFFERS, pointer, message, remedy).warning()
+                }
+                Overlap::Whole => {
+                    Problem::new(reason::CLOSED, pointer, format!("its requests get 500: {cause}"), remedy)
+                }
+            };
+            let told = &mut shares[*party].problems;
+            told.extend((!told.contains(&problem)).then_some(problem));
+        }
+    }
 }
 
 /// The one that the host has, with its party. A party that asks for another is closed.

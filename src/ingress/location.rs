@@ -2,12 +2,16 @@
 
 use std::{cmp::Reverse, collections::BTreeMap};
 
+use regex_syntax::ast::{Ast, parse::Parser};
 use serde_json::{Value, json};
 
-use super::Rank;
+use super::{Rank, escapes};
 use crate::{
     api::{ingress::PathType, regex},
-    model::{PathMatch, spelling::canonical_path},
+    model::{
+        PathMatch,
+        spelling::{canonical_path, with_escapes_in_any_case},
+    },
 };
 
 /// How a path's text is meant.
@@ -30,6 +34,13 @@ pub struct Location<T> {
     pub rank: Rank,
     /// It is the second of two for one path, and is needed only if another comes between them.
     is_twin: bool,
+}
+
+/// How many of one location's requests another takes.
+pub enum Overlap {
+    None,
+    Part,
+    Whole,
 }
 
 /// What a later location has, and an earlier one that may take the same request must exceed.
@@ -55,14 +66,14 @@ impl<T> Location<T> {
     pub fn new(path: T, text: &str, reading: Reading) -> Result<Self, Box<(Self, Box<str>)>> {
         let text = if text.is_empty() { "/" } else { text };
         let reading = if text == "/" && reading != Reading::Exact { Reading::Prefix } else { reading };
-        let literal = canonical_path(text);
+        let literal = canonical_path(&escapes::in_text(text));
         let (matcher, text) = match reading {
             Reading::Exact => (PathMatch::Exact(literal.as_str().into()), literal),
             Reading::Prefix => {
                 let prefix = literal.trim_end_matches('/');
                 (PathMatch::Prefix(prefix.into()), format!("{prefix}/"))
             }
-            Reading::Start => (PathMatch::Regex(format!("{}.*", regex_syntax::escape(&literal)).into()), literal),
+            Reading::Start => (PathMatch::Regex(format!("{}.*", exactly(&literal)).into()), literal),
             Reading::Regex => (PathMatch::Regex(whole(text).into()), text.into()),
         };
         let fault = if let PathMatch::Regex(pattern) = &matcher { regex::check(pattern, "").err() } else { None };
@@ -95,6 +106,18 @@ impl<T> Location<T> {
         whole(&self.text)
     }
 
+    /// `closed` comes earlier, and takes all that starts with its stem.
+    pub fn under(&self, closed: &Self) -> Overlap {
+        let (own, taken) = (self.stem().0, closed.stem().0);
+        // A dot may stand for any character.
+        let certain = if self.reading == Reading::Regex { own.split('.').next().unwrap_or_default() } else { &own };
+        match own.starts_with(&taken) || taken == "/" {
+            true => Overlap::Whole,
+            false if taken.starts_with(certain) => Overlap::Part,
+            false => Overlap::None,
+        }
+    }
+
     /// What all its requests start with, in lower case, and whether it then asks for more than a separator.
     fn stem(&self) -> (String, bool) {
         let text = self.text.to_ascii_lowercase();
@@ -111,7 +134,7 @@ impl<T> Location<T> {
         } else {
             end
         };
-        (text[..end].into(), text[end..].contains(|c: char| c.is_ascii_alphanumeric()))
+        (escapes::in_text(&text[..end]).to_ascii_lowercase(), text[end..].contains(|c: char| c.is_ascii_alphanumeric()))
     }
 
     fn precedence(&self) -> (u8, usize) {
@@ -128,7 +151,7 @@ impl<T> Location<T> {
             return;
         }
         let mut pattern = match &self.matcher {
-            PathMatch::Prefix(prefix) => format!("{}(?:/.*)?", regex_syntax::escape(prefix)),
+            PathMatch::Prefix(prefix) => format!("{}(?:/.*)?", exactly(prefix)),
             PathMatch::Exact(text) | PathMatch::Regex(text) => text.to_string(),
         };
         while (1, pattern.len()) <= later {
@@ -169,13 +192,23 @@ pub fn in_order<T>(mut locations: Vec<Location<T>>) -> Vec<Location<T>> {
     ordered
 }
 
-/// nginx's `~* "^TEXT"`, as a pattern for the whole path.
-fn whole(text: &str) -> String {
-    let text = text.trim_start_matches('^');
-    if has_branches(text) { format!("(?i)(?:{text}).*") } else { format!("(?i){text}.*") }
+fn exactly(path: &str) -> String {
+    with_escapes_in_any_case(path).unwrap_or_else(|| regex_syntax::escape(path))
 }
 
+/// nginx's `~* "^TEXT"`, as a pattern for the whole path. The anchor binds only the first of several branches.
+fn whole(text: &str) -> String {
+    let text = escapes::in_pattern(text.trim_start_matches('^'));
+    match &Parser::new().parse(&text) {
+        Ok(Ast::Alternation(choice)) => {
+            let (first, others) = text.split_at(choice.asts[0].span().end.offset);
+            format!("(?i)(?:{first}|.*?(?:{})).*", &others[1..])
+        }
+        _ => format!("(?i){text}.*"),
+    }
+}
+
+/// Or may have, if it cannot be read.
 fn has_branches(text: &str) -> bool {
-    use regex_syntax::ast::{Ast, parse::Parser};
     text.contains('|') && !Parser::new().parse(text).is_ok_and(|ast| !matches!(ast, Ast::Alternation(_)))
 }

@@ -8,6 +8,7 @@ mod auth;
 mod backend;
 mod canary;
 mod class;
+mod escapes;
 mod host;
 mod location;
 mod redirect;
@@ -20,7 +21,7 @@ mod wishes;
 use std::{collections::BTreeSet, sync::Arc};
 
 pub use annotations::{NGINX, pointer};
-pub use class::{CONTROLLER, Class, NGINX_CONTROLLER};
+pub use class::{CONTROLLER, Class, NGINX_CONTROLLER, port_among};
 pub use host::lower;
 use serde_json::{Value, json};
 pub use tls::{Handshake, Tls};
@@ -44,6 +45,9 @@ pub trait Surroundings {
 
     /// Whether an Ingress on the same Gateway has rules for exactly this hostname.
     fn is_claimed(&self, host: &Hostname) -> bool;
+
+    /// The policies that target an Ingress.
+    fn policies(&self, ingress: &Name) -> Vec<Key>;
 }
 
 /// An Ingress that names a host.
@@ -81,16 +85,16 @@ pub struct Terms {
     pub grpc: Option<Box<str>>,
     /// Whether its first backend also gets the host's TLS connections.
     pub passes_through: bool,
-    /// Whether its host validates clients, which takes a listener of its own.
-    pub validates_clients: bool,
+    /// Whether its host validates clients or passes TLS through, which takes a listener of its own.
+    pub needs_own_listener: bool,
     /// Why it must answer 500.
     pub closed: Option<Arc<Problem>>,
 }
 
 impl Terms {
-    /// Another listener's authorities may vouch for other clients.
+    /// Another listener's authorities may vouch for other clients, and it would end TLS that a backend means to end.
     pub fn closes_on(&self, is_own_listener: bool, is_https: bool) -> bool {
-        self.closed.is_some() || self.validates_clients && is_https && !is_own_listener
+        self.closed.is_some() || self.needs_own_listener && is_https && !is_own_listener
     }
 }
 
@@ -130,7 +134,7 @@ impl Made {
         Self::new(kind, after, field, json!({field: value}), pointer)
     }
 
-    fn sets(&self, field: &str) -> bool {
+    pub fn sets(&self, field: &str) -> bool {
         self.spec.get(field).is_some()
     }
 

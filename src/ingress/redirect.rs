@@ -6,7 +6,7 @@ use regex::{Captures, Regex};
 use serde_json::{Value, json};
 
 use super::{annotations::Annotations, backend::Url};
-use crate::api::text;
+use crate::api::{self, text};
 
 /// Filters of a rule, and a field of a TrafficPolicy with its value.
 #[derive(Clone, Default)]
@@ -66,7 +66,7 @@ pub fn rewrite(pattern: &str, target: &str) -> Result<Steps, &'static str> {
         .find("://")
         .map(|start| target[start + 3..].find(['/', '$']).map_or(target.len(), |end| start + 3 + end));
     let (origin, target) = target.split_at(origin.unwrap_or(0));
-    let groups = Regex::new(pattern).map_or(0, |pattern| pattern.captures_len() - 1);
+    let groups = api::regex::groups(&api::regex::check(pattern, "").map_err(|_| "it is no regular expression of RE2")?);
     let mut is_known = true;
     let replacement =
         VARIABLE.replace_all(target, |found: &Captures| match found.get(1).map(|name| name.as_str().parse()) {
@@ -77,7 +77,10 @@ pub fn rewrite(pattern: &str, target: &str) -> Result<Steps, &'static str> {
                 String::new()
             }
         });
-    if !is_known || replacement.contains(['?', '#', ' ', '\\']) || !replacement.is_ascii() {
+    if !replacement.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\') {
+        return Err("its rewrite-target holds a space, a backslash, a control character or one outside ASCII");
+    }
+    if !is_known || replacement.contains(['?', '#']) {
         return Err("its rewrite-target holds a query, or a variable other than a group or $uri");
     }
     let replacement = if replacement.starts_with(['/', '$']) { replacement.into() } else { format!("/{replacement}") };

@@ -8,6 +8,7 @@ use super::{
     Made, Rank, Schemes, Share, Surroundings, Terms,
     annotations::{NGINX, pointer},
     backend::Port,
+    canary,
     host::{Party, Path},
     location::Location,
     redirect::{self, Steps},
@@ -82,7 +83,7 @@ impl Writer<'_> {
             policies: Box::default(),
             grpc: None,
             passes_through: false,
-            validates_clients: matches!(self.handshake, Some((_, Handshake::Clients(_)))),
+            needs_own_listener: self.handshake.is_some(),
             closed: None,
         };
         let mut draft = Draft { party, rule: json!({"matches": [{"path": path}]}), terms };
@@ -160,7 +161,7 @@ impl Writer<'_> {
         }
         let mut main = port.reference();
         draft.rule["backendRefs"] = json!([main]);
-        if let Some((other, backend)) = path.canary
+        if let Some((other, backend)) = self.open_canary(path)
             && let Some(canary) = &self.parties[other].canary
         {
             let mut other = self.port(other, path.party, backend, "/spec").reference();
@@ -176,11 +177,18 @@ impl Writer<'_> {
         self.push(draft);
     }
 
+    fn open_canary<'p>(&mut self, path: &Path<'p>) -> Option<(usize, &'p ServiceBackend)> {
+        let (other, _) = path.canary?;
+        let why = canary::why_closed(&self.parties[other], &self.parties[path.party], path.text, self.around);
+        let Some(problem) = why else { return path.canary };
+        let told = &mut self.shares[other].problems;
+        told.extend((!told.contains(&problem)).then_some(problem));
+        None
+    }
+
     fn policies(&mut self, path: &Path) -> Vec<Key> {
-        let Party { class, wishes, ingress, .. } = &self.parties[path.party];
-        let is_open = class.never_authenticated.iter().any(|start| path.text.starts_with(start));
-        let binding = wishes.policies(class).filter(|own| !(is_open && (own.sets("external") || own.sets("basic"))));
-        let mut keys: Vec<_> = binding.map(|made| made.key.clone()).collect();
+        let party @ Party { class, wishes, ingress, .. } = &self.parties[path.party];
+        let mut keys: Vec<_> = party.policies(path.text).map(|made| made.key.clone()).collect();
         let mut made = wishes.made.clone();
         if let Some((_, Handshake::Clients(clients))) = &self.handshake {
             let (owner, at) = (ingress.name(), pointer(&format!("{NGINX}auth-tls-secret")));

@@ -124,7 +124,7 @@ impl Edits {
         match (name.to_ascii_lowercase().as_str(), value) {
             ("upgrade" | "connection", _)
             | ("host", "$host" | "$http_host" | "$best_http_host")
-            | ("x-forwarded-for", "$proxy_add_x_forwarded_for" | "$remote_addr")
+            | ("x-forwarded-for", "$proxy_add_x_forwarded_for")
             | ("x-forwarded-proto", "$scheme" | "$pass_access_scheme" | "$http_x_forwarded_proto") => return None,
             (name, _) if value.strip_prefix("$http_").is_some_and(|own| own.replace('_', "-") == name) => return None,
             ("host", _) if is_fixed(value) && text::is_visible(value) && !value.is_empty() => {

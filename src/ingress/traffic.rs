@@ -103,7 +103,11 @@ pub fn retry(annotations: &mut Annotations) -> Option<Value> {
         (annotations.text("proxy-next-upstream"), annotations.number::<u32>("proxy-next-upstream-tries"));
     causes.map(drop).or(tries.map(drop))?;
     let causes: Vec<&str> = causes.unwrap_or_default().split_whitespace().collect();
-    let codes: Vec<u16> = causes.iter().filter_map(|cause| cause.strip_prefix("http_")?.parse().ok()).collect();
+    let codes: Vec<u16> = causes
+        .iter()
+        .filter_map(|cause| cause.strip_prefix("http_")?.parse().ok())
+        .filter(|code| (400..600).contains(code))
+        .collect();
     let attempts = if causes.contains(&"off") { 0 } else { tries.filter(|tries| *tries > 0).unwrap_or(3).min(100) - 1 };
     if causes.contains(&"non_idempotent") {
         return Some(json!({"attempts": attempts, "onReset": true, "codes": codes}));

@@ -180,7 +180,8 @@ impl PathMatch {
                 path.strip_prefix(&**prefix).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
             }
             Self::Regex(pattern) => {
-                regex::Regex::new(&format!("^(?:{pattern})$")).is_ok_and(|whole| whole.is_match(path))
+                let whole = regex::bytes::RegexBuilder::new(&format!("^(?:{pattern})$")).unicode(false).build();
+                whole.is_ok_and(|whole| whole.is_match(path.as_bytes()))
             }
         }
     }

@@ -149,6 +149,86 @@ async fn a_class_that_is_served_keeps_its_gateway_and_each_certificate_gets_a_li
     assert_eq!(names(&output), ["ListenerSet default/web-shop.test", "HTTPRoute default/shop"]);
 }
 
+const OFFICE: &str = "authorization: {defaultAction: Deny, rules: [{action: Allow, clientCIDRs: [10.0.0.0/8]}]}";
+
+/// The class `web`, on a Gateway with the ports 8080 and 8443.
+fn served(documents: &[String]) -> Vec<String> {
+    let https = "protocol: HTTPS, port: 8443, tls: {certificateRefs: [{name: default}]}";
+    let listeners = format!(
+        "[{{name: http, protocol: HTTP, port: 8080}}, {{name: https, {https}}}, {{name: own, hostname: own.test, {https}}}]"
+    );
+    [&[gateway_with(&listeners), ingress_class("web", "chancery.dev/compatibility: ingress-nginx")], documents].concat()
+}
+
+fn also_on(policy: &str, target: Value) -> String {
+    let mut policy = yaml(policy);
+    policy["spec"]["targetRefs"].as_array_mut().unwrap().push(target);
+    policy.to_string()
+}
+
+async fn assert_refused(documents: &[String], why: &str) {
+    let output = convert(&[], &served(documents)).await;
+    assert_eq!((output.code, output.stdout.as_str()), (Some(1), ""), "{why}");
+    assert_holds(&output.stderr, why);
+}
+
+#[tokio::test]
+async fn a_policy_on_an_ingress_must_target_its_routes_too() {
+    let route = json!({"group": "gateway.networking.k8s.io", "kind": "HTTPRoute", "name": "shop"});
+    for (kind, spec) in [("AuthPolicy", OFFICE), ("TrafficPolicy", "directResponse: {status: 403}")] {
+        let guard = policy(kind, "guard", "Ingress/shop", spec);
+        assert_refused(&[shop(""), guard.clone()], "no longer apply to the routes of Ingress default/shop").await;
+        convert(&[], &served(&[shop(""), also_on(&guard, route.clone())])).await.success();
+    }
+    let guard = also_on(&policy("AuthPolicy", "guard", "Ingress/shop", OFFICE), route);
+    assert_refused(&[shop("whitelist-source-range: 0.0.0.0/0"), guard], "would win over it").await;
+
+    let canary = ingress("next", "canary: true", &["shop.test/ Prefix next"], "");
+    assert_refused(&[shop(""), canary, policy("AuthPolicy", "guard", "Ingress/next", OFFICE)], "would not pass").await;
+}
+
+#[tokio::test]
+async fn a_host_leaves_no_policy_and_no_route_behind_on_its_listener() {
+    let on = |host: &str, annotations| {
+        ingress("shop", annotations, &[&format!("{host}/ Prefix shop")], "tls: [{secretName: shop}]")
+    };
+    let (secured, moves) = (on("shop.test", ""), "shop.test, which moves to ListenerSet default/web-shop.test");
+    let guard = |target| policy("AuthPolicy", "guard", target, OFFICE);
+    let clients = "clientCertificates: {caCertificateRefs: [{kind: Secret, name: ca}]}";
+    let route = attached("HTTPRoute", "old", "{hostnames: [shop.test], rules: [{}]}");
+    for left in [guard("Gateway/web/https"), policy("ListenerPolicy", "clients", "Gateway/web/https", clients), route] {
+        assert_refused(&[secured.clone(), left], moves).await;
+    }
+    assert_refused(&[on("shop.test", "ssl-passthrough: true"), guard("Gateway/web")], moves).await;
+    assert_refused(&[on("own.test", "auth-tls-secret: ca")], "the listener own").await;
+
+    let set = yaml(
+        "{group: gateway.networking.k8s.io, kind: ListenerSet, name: web-shop.test, sectionName: https-shop.test}",
+    );
+    let kept = [
+        also_on(&guard("Gateway/web/https"), set),
+        guard("Gateway/web"),
+        guard("Gateway/web/http"),
+        guard("Gateway/web/own"),
+    ];
+    for policy in kept {
+        convert(&[], &served(&[secured.clone(), policy])).await.success();
+    }
+    let stays = convert(&[], &served(&[on("own.test", ""), guard("Gateway/web/own")])).await;
+    assert_eq!(names(&stays), ["HTTPRoute default/shop", "HTTPRoute default/shop-plaintext"]);
+}
+
+#[tokio::test]
+async fn the_ports_are_those_of_the_class_s_gateway() {
+    let secured = ingress("shop", "", &["shop.test/ Prefix shop"], "tls: [{secretName: shop}]");
+    let list = convert(&[], &served(&[secured])).await.json();
+    let spec = |name: &str| &items(&list["items"]).iter().find(|own| own["metadata"]["name"] == name).unwrap()["spec"];
+    let plaintext = spec("shop-plaintext");
+    let redirect = &plaintext["rules"][0]["filters"][0]["requestRedirect"];
+    let ports = [&plaintext["parentRefs"][0], &spec("web-shop.test")["listeners"][0], redirect].map(|own| &own["port"]);
+    assert_eq!(ports, [8080, 8443, 8443]);
+}
+
 #[tokio::test]
 async fn bad_input_gives_its_cause_and_no_output() {
     let named = || {

@@ -19,7 +19,9 @@ async fn connections_past_the_cap_are_closed() {
         open.push(eventually("there is room", served).await);
     }
     request.send().await.unwrap_err();
-    assert!(envoy.stat("downstream_global_cx_overflow$").await > 0);
+    // Envoy counts a connection after it has closed it.
+    let is_counted = async || Ok(anyhow::ensure!(envoy.stat("downstream_global_cx_overflow$").await > 0));
+    eventually("the refusal is counted", is_counted).await;
     open.pop();
     request.until_backend("app").await;
 }

@@ -34,6 +34,7 @@ const ANY_HEADER: &str = "[^:].*";
 /// What describes one message or connection, and would corrupt another.
 const OF_ONE_MESSAGE: &str =
     "connection|keep-alive|upgrade|te|expect|transfer-encoding|content-(?:length|type|encoding)";
+const CLIENT_ADDRESS: &str = "%DOWNSTREAM_REMOTE_ADDRESS_WITHOUT_PORT%";
 /// How nginx and Traefik describe the request, which sign-in proxies believe.
 const DESCRIPTION: [(&str, &str); 7] = [
     ("x-forwarded-method", "%REQ(:method)%"),
@@ -42,10 +43,11 @@ const DESCRIPTION: [(&str, &str); 7] = [
     ("x-original-method", "%REQ(:method)%"),
     ("x-original-uri", "%REQ(:path)%"),
     ("x-original-url", "%REQ(x-forwarded-proto)%://%REQ(:authority)%%REQ(:path)%"),
-    ("x-real-ip", "%DOWNSTREAM_REMOTE_ADDRESS_WITHOUT_PORT%"),
+    ("x-real-ip", CLIENT_ADDRESS),
 ];
 
-pub fn filter(external: &External, upstream: &Upstream) -> ExtAuthz {
+/// With `only_address`, a sign-in proxy gets no more in `X-Forwarded-For` than the backend does.
+pub fn filter(external: &External, upstream: &Upstream, only_address: bool) -> ExtAuthz {
     let base = ExtAuthz {
         transport_api_version: ApiVersion::V3.into(),
         status_on_error: Some(HttpStatus { code: StatusCode::ServiceUnavailable.into() }),
@@ -93,7 +95,10 @@ pub fn filter(external: &External, upstream: &Upstream) -> ExtAuthz {
         Call::Forward(forward) => {
             let service = HttpService {
                 path_override: forward.path.clone(),
-                authorization_request: Some(AuthorizationRequest { headers_to_add: added(forward), ..rest() }),
+                authorization_request: Some(AuthorizationRequest {
+                    headers_to_add: added(forward, only_address),
+                    ..rest()
+                }),
                 ..over_http(named(&forward.headers_to_backend))
             };
             let unsent = format!("{OF_ONE_MESSAGE}|x[-_](?:original|envoy|chancery)[-_].*");
@@ -108,7 +113,7 @@ pub fn filter(external: &External, upstream: &Upstream) -> ExtAuthz {
 }
 
 /// The description of the request, and the orders for `forward.lua`.
-fn added(forward: &Forward) -> Vec<HeaderValue> {
+fn added(forward: &Forward, only_address: bool) -> Vec<HeaderValue> {
     let sign_in = forward.sign_in.as_ref().map(|url| {
         let (separator, name) = (if url.contains('?') { '&' } else { '?' }, forward.return_parameter.as_deref());
         ("x-chancery-sign-in", format!("{url}{separator}{}=", name.unwrap_or("rd")))
@@ -116,6 +121,7 @@ fn added(forward: &Forward) -> Vec<HeaderValue> {
     let orders = sign_in.into_iter().chain(forward.host.clone().map(|host| ("x-chancery-host", host)));
     let all = DESCRIPTION.map(|(name, format)| (name, format.to_owned())).into_iter();
     let all = all.chain(forward.return_path.then(|| ("x-chancery-way-back", "%REQ(:path)%".into())));
+    let all = all.chain(only_address.then(|| ("x-forwarded-for", CLIENT_ADDRESS.into())));
     let all = all.chain(orders.map(|(name, text)| (name, literal_header(&text))));
     all.map(|(name, value)| HeaderValue { key: name.into(), value, ..rest() }).collect()
 }

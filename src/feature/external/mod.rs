@@ -6,7 +6,7 @@ mod filter;
 pub use encode::adapt_to_forward;
 pub use filter::ExternalAuth;
 
-use super::{Guard, issuer, prelude::*};
+use super::{Guard, forwarded_headers::ForwardedHeaders, issuer, prelude::*};
 use crate::{
     api::{crd::exactly_one, reference::BackendRef},
     model::{Purpose, Upstream},
@@ -136,7 +136,9 @@ impl Feature for External {
     }
 
     fn encode(&self, out: &mut RouteOut) {
-        out.run(&FILTER, "ask", encode::filter(self, &out.policies.on_gateway(&self.service.0)));
+        let upstream = out.policies.on_gateway(&self.service.0);
+        let only_address = out.policies.settings.all().any(ForwardedHeaders::replaces_forwarded_for);
+        out.run(&FILTER, "ask", encode::filter(self, &upstream, only_address));
     }
 
     fn describe(&self) -> String {

@@ -52,8 +52,8 @@ pub fn class(db: &Resolver, manifest: &Manifest<IngressClass>) -> Option<Class> 
     };
     let all = parent.iter().flat_map(|parent| &parent.listeners);
     let port = |protocol, usual| {
-        let ports = || all.clone().filter(|own| own.protocol == Some(protocol)).map(|own| own.port.number);
-        ports().find(|port| *port == usual).or_else(|| ports().next())
+        let own = all.clone().filter(move |own| own.protocol == Some(protocol));
+        ingress::port_among(own.map(|own| own.port.number), usual)
     };
     let (http, https) = (port(Protocol::Http, 80), port(Protocol::Https, 443));
     let listeners = all.clone().filter(|own| own.is_http() && [http, https].contains(&Some(own.port.number)));

@@ -14,7 +14,7 @@ pub use class::{Class, class};
 pub use report::{of_class, of_ingress};
 use serde::Deserialize;
 use serde_json::json;
-pub use tls::{Secured, listeners, secure};
+pub use tls::{Secured, listeners, route_hosts, secure};
 
 use super::Resolver;
 use crate::{
@@ -77,6 +77,12 @@ pub fn lower(db: &Resolver, host: &Hostname) -> Option<Host> {
 pub fn claimants(db: &Resolver, host: &Hostname) -> Vec<Name> {
     let claiming = members(db, host).filter(|(ingress, _)| ingress::claims(&ingress.spec, host));
     claiming.map(|(_, class)| class.gateway.clone()).collect::<std::collections::BTreeSet<_>>().into_iter().collect()
+}
+
+/// Each Ingress that the object targets, with the object.
+pub fn targeted_by(object: &Object) -> Vec<(Name, Key, ())> {
+    let targets = object.targets().iter().filter_map(|target| target.key(&object.key().name));
+    targets.filter(|key| key.kind == Kind::Ingress).map(|key| (key.name, object.key().clone(), ())).collect()
 }
 
 /// The oldest first.
@@ -165,7 +171,7 @@ impl Resolver {
                 false => Some((key.clone(), whole.pointer(pointer))),
                 true => find(&whole.made)
                     .map(|at| (ingress.key.clone(), at))
-                    .or(Some((class.key.clone(), find(&class.made)?))),
+                    .or_else(|| Some((class.key.clone(), find(&class.made)?))),
             }
         });
         written.unwrap_or_else(|| (key.clone(), pointer.into()))
@@ -189,5 +195,9 @@ impl Surroundings for Around<'_> {
     fn is_claimed(&self, host: &Hostname) -> bool {
         let wide = || self.db.wide_ingress_hosts.get(host).unwrap_or_default();
         if host.is_wildcard() { wide() } else { claimants(self.db, host) }.contains(self.gateway)
+    }
+
+    fn policies(&self, ingress: &Name) -> Vec<Key> {
+        self.db.ingress_policies.keys(ingress)
     }
 }

@@ -2,17 +2,18 @@
 //!
 //! A certificate adds a filter chain to the listener that has its name, and so serves that listener's routes too. A name
 //! whose clients are validated, or whose connections are passed through, gets a copy of that listener to itself. Policies
-//! know the copy as they know the original.
+//! know the copy as they know the original. No route is on the copy, so a name that a route has gets none, and the paths
+//! that need it are closed.
 
 use std::sync::Arc;
 
 use super::{Host, class};
 use crate::{
-    api::{Key, Kind, Name, Port, Problem, ingress::Ingress, reason, reference::ObjectRef},
-    ingress::{Handshake, NGINX, Tls, pointer},
+    api::{Key, Kind, Name, Object, Port, Problem, ingress::Ingress, reason, reference::ObjectRef, route::Route},
+    ingress::{Handshake, NGINX, Terms, Tls, pointer},
     model::{ClientValidation, Hostname, Secret, SecretContent},
     resolve::{
-        Resolver,
+        Resolver, attachment,
         listener::{Listener, Protocol},
         status, tls,
     },
@@ -38,6 +39,7 @@ pub fn listeners(db: &Resolver, host: &Host) -> Option<Vec<(Name, Arc<Listener>)
         let original = original(db, ingress, &tls.name)?;
         let is_free = |other: &Arc<Listener>| other.port != original.port || other.hostname != tls.name;
         db.gateways.get(&Kind::Gateway.key(gateway))?.listening().all(is_free).then_some(())?;
+        rival(db, &original, &tls.name).is_none().then_some(())?;
         let protocol =
             Some(if *handshake == Handshake::Passthrough { Protocol::TlsPassthrough } else { Protocol::Https });
         let copy =
@@ -45,6 +47,44 @@ pub fn listeners(db: &Resolver, host: &Host) -> Option<Vec<(Name, Arc<Listener>)
         Some((gateway.clone(), Arc::new(copy)))
     });
     Some(copies.collect::<Vec<_>>()).filter(|all| !all.is_empty())
+}
+
+/// Each hostname that is written on a route of requests, with the route.
+pub fn route_hosts(object: &Object) -> Vec<(Hostname, Key, ())> {
+    match object {
+        Object::Route(route) if matches!(route.key.kind, Kind::HttpRoute | Kind::GrpcRoute) => {
+            route.spec.hostnames.iter().map(|name| (Hostname::new(Some(name)), route.key.clone(), ())).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+/// Why a name must stay with its listener, and the remedy.
+fn rival(db: &Resolver, listener: &Listener, name: &Hostname) -> Option<(String, &'static str)> {
+    if name.is_wildcard() {
+        return Some(("it is a wildcard, and may cover the hosts of others".into(), "list the aliases one by one"));
+    }
+    let is_on_listener = |key: &Key| {
+        let attachments = db.get::<Route>(key).and_then(|route| attachment::attach(db, &route));
+        attachments.is_some_and(|all| all.listeners.iter().any(|(_, own)| **own == *listener))
+    };
+    let route = db.route_hosts.keys(name).into_iter().find(is_on_listener)?;
+    Some((format!("{route} has that host"), "give one of them another host, or convert all Ingresses of the host"))
+}
+
+/// For each Ingress whose paths a rival closes.
+fn displaced(db: &Resolver, host: &Host, listener: &Listener, tls: &Tls) -> Vec<(Name, Problem)> {
+    let Some((asking, handshake)) = &tls.handshake else { return Vec::new() };
+    let Some((why, remedy)) = rival(db, listener, &tls.name) else { return Vec::new() };
+    let annotation = handshake.annotation();
+    let message = format!("HTTPS requests for {} get 500, for {annotation} cannot apply to it: {why}", tls.name);
+    let needs_it = |terms: &Terms| terms.needs_own_listener && terms.hostnames.contains(&tls.name);
+    let closed = host.shares.iter().filter(|share| share.rules.iter().any(|(_, terms)| needs_it(terms)));
+    let problem = |ingress: &Name| {
+        let at = if ingress == asking { pointer(&format!("{NGINX}{annotation}")) } else { "/spec/rules".into() };
+        (ingress.clone(), Problem::new(reason::CLOSED, &at, message.as_str(), remedy))
+    };
+    closed.map(|share| problem(&share.ingress)).collect()
 }
 
 /// The most specific HTTPS listener of an Ingress's class that takes a name.
@@ -58,9 +98,10 @@ pub fn secure(db: &Resolver, host: &Host) -> Option<Vec<Arc<Secured>>> {
     let secured = host.tls.iter().filter(|(_, tls)| !tls.name.is_any()).filter_map(|(gateway, tls)| {
         let asking =
             tls.handshake.iter().map(|(ingress, _)| ingress).chain(tls.certificates.iter().map(|own| &own.ingress));
-        let (port, mut problems) = (original(db, asking.into_iter().next()?, &tls.name)?.port, Vec::new());
+        let listener = original(db, asking.into_iter().next()?, &tls.name)?;
+        let (port, mut problems) = (listener.port, displaced(db, host, &listener, tls));
         let (certificate, clients) = match &tls.handshake {
-            Some((_, Handshake::Passthrough)) => (None, None),
+            Some((_, Handshake::Passthrough)) if problems.is_empty() => (None, None),
             _ => (certificate(db, tls, &mut problems), clients(db, tls, &mut problems)),
         };
         Some(Arc::new(Secured {

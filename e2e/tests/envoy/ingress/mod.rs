@@ -1,7 +1,9 @@
 //! Ingresses, served as they are and as `chancery convert` prints them.
 
 mod moving;
+mod neighbours;
 mod nginx;
+mod odd;
 mod specification;
 mod tls;
 
