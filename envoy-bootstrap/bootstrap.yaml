@@ -15,6 +15,8 @@ admin:
       filter: {runtime_filter: {runtime_key: chancery.log_admin, percent_sampled: {numerator: 0}}}
       typed_config: {'@type': type.googleapis.com/envoy.extensions.access_loggers.stream.v3.StderrAccessLog}
 cluster_manager:
+  # A worker then holds only the clusters that it has sent a request to.
+  enable_deferred_cluster_creation: true
   outlier_detection: {event_log_path: /dev/stderr}
 overload_manager:
   refresh_interval: 0.25s
@@ -65,6 +67,13 @@ typed_dns_resolver_config:
     query_tries: 2
 # A cluster that gets no traffic then takes no memory for its statistics.
 deferred_stat_options: {enable_deferred_creation_stats: true}
+# Each cluster would have these all the same. They are about features that Chancery does not use, or about xDS itself.
+stats_config:
+  stats_matcher:
+    exclusion_list:
+      patterns:
+        - safe_regex:
+            regex: 'cluster\..*\.(lb_(subsets|zone|local|recalculate)_.*|circuit_breakers\.high\..*|assignment_.*|version(_text)?|update_(attempt|duration|empty|no_rebuild|time)|max_host_weight|total_match_count|init_fetch_timeout|warming_state)'
 layered_runtime:
   layers:
     - name: chancery

@@ -15,7 +15,7 @@ import (
 // contender is one build with a proxy of its own.
 type contender struct {
 	chancery, envoy    *process
-	url                string
+	url, host          string
 	rate, own, inProxy sample
 }
 
@@ -44,17 +44,22 @@ func baseline(size size) {
 		c.inProxy.add(float64(c.envoy.residentKiB()-inProxy)/added, "KiB")
 		builds[index] = c
 	}
-	var ratios sample
-	for round := range baselineRounds {
-		builds[round%2].load()
-		builds[1-round%2].load()
-		ratios.add(100*builds[1].rate.values[round]/builds[0].rate.values[round], "%")
-	}
+	ratios := alternate(builds)
 	other, this := builds[0], builds[1]
 	table("A Gateway without policies, at "+grouped(size.routes)+" routes", "", "The other build", "This build")
 	row("Requests for each second of Envoy's CPU", other.rate, this.rate, atLeast(ratios.median(), 97, "%"))
 	row("Chancery's memory for each route", other.own, this.own, atMost(100*this.own.over(other.own), 103, "%"))
 	row("Envoy's memory for each route", other.inProxy, this.inProxy, atMost(100*this.inProxy.over(other.inProxy), 103, "%"))
+}
+
+// alternate loads both in turn, and returns the second's rate in each round as a percentage of the first's.
+func alternate(pair [2]*contender) (ratios sample) {
+	for round := range baselineRounds {
+		pair[round%2].load()
+		pair[1-round%2].load()
+		ratios.add(100*pair[1].rate.values[round]/pair[0].rate.values[round], "%")
+	}
+	return ratios
 }
 
 // baselineSite returns a folder whose first app leads to a real server.
@@ -69,7 +74,7 @@ func baselineSite(routes int) string {
 // contend serves a folder at a loopback address that the other build does not use.
 func contend(program, folder string, index int) *contender {
 	ip := fmt.Sprint("127.0.1.", index+1)
-	c := &contender{url: fmt.Sprint("http://", ip, ":", gatewayPort, "/api")}
+	c := &contender{url: fmt.Sprint("http://", ip, ":", gatewayPort, "/api"), host: hostOf(appName(0))}
 	c.chancery = start(program, "serve", "--files", folder, "--state-dir", folder+ip, "--bind-address", ip,
 		"--xds-address", ip+":18000", "--debug-address", ip+":18001", "--metrics-address", ip+":18002")
 	awaitReady("http://" + ip + ":18002/readyz")
@@ -96,7 +101,7 @@ func (c *contender) load() {
 			client := &http.Client{Transport: &http.Transport{}}
 			defer client.CloseIdleConnections()
 			request := must(http.NewRequest("GET", c.url, nil))
-			request.Host = hostOf(appName(0))
+			request.Host = c.host
 			for range baselineRequests {
 				response := must(client.Do(request))
 				must(io.Copy(io.Discard, response.Body))

@@ -4,6 +4,7 @@ package main
 
 import (
 	"fmt"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -29,7 +30,6 @@ func largeCluster(size size) {
 	smallMove, _ := e.moveEndpoints(few, size.changes)
 	e.proxy.stop()
 	e.grow(size.routes)
-	defer e.proxy.stop()
 
 	var idle, resident, restarted, envoyResident sample
 	before := e.chancery.cpu()
@@ -59,15 +59,29 @@ func largeCluster(size size) {
 	e.addRoute(e.prepareApp())
 	restarted.addMemory(e.chancery.residentKiB())
 
+	e.proxy.stop()
+	kubectl("create", "--filename", save("shards.yaml", inShards))
+	await("the shards", func() bool {
+		return strings.Contains(get("http://"+debugAddress+"/debug/snapshots/"+gatewayName+"?type=scope"), routeTableName)
+	})
+	e.proxy = startEnvoy()
+	defer e.proxy.stop()
+	e.rest()
+	var shardedRoute sample
+	for range size.changes {
+		shardedRoute.addTime(e.addRoute(e.prepareApp()))
+	}
+
 	table(grouped(size.routes)+" routes, Services and EndpointSlices in a cluster", "", "Measured")
-	row("Resident, having seen them created and changed", resident, atMost(resident.median(), 80, " MiB"))
-	row("Resident, after a restart", restarted, atMost(restarted.median(), 80, " MiB"))
+	row("Resident, having seen them created and changed", resident, atMost(resident.median(), 45, " MiB"))
+	row("Resident, after a restart", restarted, atMost(restarted.median(), 45, " MiB"))
 	row("CPU when idle", idle, atMost(idle.median(), 0.5, "%"))
 	row("Envoy, resident", envoyResident, noTarget)
 	row("Envoy alone, from a new route table to its first 200", alone, noTarget)
 	row("A new route and cluster, to the first 200; ÷ Envoy alone", route, atMost(route.over(alone), 2, "×"))
 	row("The same: Chancery's CPU, with the status", routeCPU, atMost(routeCPU.median(), 16, " ms"))
 	row(fmt.Sprintf("The same during %.0f endpoint changes a second; ÷ without", rate), busyRoute, atMost(busyRoute.over(route), 1.5, "×"))
+	row("A new route and cluster in a table in shards; Envoy alone ÷ this", shardedRoute, atLeast(alone.over(shardedRoute), 4, "×"))
 	row(fmt.Sprintf("An endpoint change among %d routes, to the first request that follows it", few), smallMove, noTarget)
 	row(fmt.Sprintf("The same among %s; ÷ among %d", grouped(size.routes), few), largeMove, atMost(largeMove.over(smallMove), 2, "×"))
 	row("The same: Chancery's CPU", moveCPU, noTarget)

@@ -50,6 +50,9 @@ var benchmarks = []benchmark{
 	{"unrelated", unrelated},
 	{"churn", churn},
 	{"ingresses", ingresses},
+	{"tables", tables},
+	{"shapes", shapes},
+	{"revisions", twoRevisions},
 	{"baseline", baseline},
 }
 

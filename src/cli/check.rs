@@ -15,6 +15,7 @@ use crate::{
     fetch,
     files::{Files, View},
     model::Fetch,
+    snapshot::{Snapshot, Type},
     translate::{ControllerSettings, Translator},
 };
 
@@ -47,6 +48,7 @@ impl Check {
             let (warnings, valid) = (diagnostics.len() - errors, translated.files.objects.len());
             output::diagnostics(io::stdout(), diagnostics)?;
             output::print(&outages(&objects))?;
+            output::print(&large_tables(translated.translator.snapshot()))?;
             let counts = [count(valid, "object"), count(errors, "error"), count(warnings, "warning")];
             output::print(&format!("{} read: {}, {}\n", counts[0], counts[1], counts[2]))?;
             if let Some([exact, differing, closed]) = objects.ingresses() {
@@ -70,6 +72,24 @@ fn outages(objects: &Objects) -> String {
     });
     let more = if all.len() > SHOWN { format!("  and {} more\n", all.len() - SHOWN) } else { String::new() };
     if all.is_empty() { String::new() } else { format!("Outages\n{}{more}\n", output::table(&Vec::from_iter(rows))) }
+}
+
+/// Suggests `shardedRoutes` where it would pay. Each shard has every wildcard, so those must be few.
+fn large_tables(snapshot: &Snapshot) -> String {
+    const MANY_HOSTS: usize = 1000;
+    let hints = snapshot.gateways().filter_map(|(gateway, resources)| {
+        let whole = resources.of(Type::Route).values().filter(|own| !resources.of(Type::Scope).contains_key(&own.name));
+        let hosts = whole.map(|table| {
+            let wildcards = table.parts.iter().filter(|host| host.id.starts_with('*')).count();
+            (table.parts.len() - wildcards, wildcards)
+        });
+        let (most, _) = hosts.filter(|(exact, wildcards)| *exact >= MANY_HOSTS.max(wildcards * 50)).max()?;
+        Some(format!(
+            "hint: Gateway {gateway} has {most} hosts in one route table, which a proxy builds again for each edit; a \
+             ListenerPolicy with `shardedRoutes: {{}}` makes edits much quicker\n"
+        ))
+    });
+    hints.collect()
 }
 
 /// What `serve` would make of some paths.

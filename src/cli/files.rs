@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::{keeper::Keeper, output::plain};
 use crate::{
-    api::{Change, Kind},
+    api::Change,
     engine::{Engine, Source},
     files::{Diagnostic, Handle, Quarantine, StateFile, View, Watcher},
     translate::ControllerSettings,
@@ -89,7 +89,7 @@ fn keep_archive(engine: &Engine, file: StateFile) {
     }));
 }
 
-/// An edit that was made while no server ran is rolled out too. The saved form of an AuthPolicy may lack its keys.
+/// An edit that was made while no server ran is rolled out too.
 fn keep_rollouts(engine: &Engine, file: Option<StateFile>, restored: &[Change], since: &[Change]) {
     let saved: HashMap<_, _> = restored
         .iter()
@@ -100,7 +100,7 @@ fn keep_rollouts(engine: &Engine, file: Option<StateFile>, restored: &[Change], 
         Change::Delete(key) => Some(key),
         _ => None,
     });
-    let edited = edited.filter(|key| key.kind.is_staged() && key.kind != Kind::AuthPolicy);
+    let edited = edited.filter(|key| key.kind.is_staged());
     engine.rollouts.restore_last_served(edited.map(|key| (key.clone(), saved.get(key).copied().cloned())).collect());
 
     let (board, file) = (engine.rollouts.clone(), file.map(Arc::new));

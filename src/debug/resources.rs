@@ -12,7 +12,7 @@ use crate::{
 
 /// The order in which a request meets them.
 const TYPES: [Type; Type::ALL.len()] =
-    [Type::Listener, Type::Secret, Type::Extension, Type::Route, Type::Cluster, Type::Endpoint];
+    [Type::Listener, Type::Secret, Type::Extension, Type::Scope, Type::Route, Type::Cluster, Type::Endpoint];
 
 const MAX_FOUND: usize = 100;
 

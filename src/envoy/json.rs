@@ -9,6 +9,7 @@ use prost_reflect::{
 };
 use serde_json::{Map, Value, json};
 
+use super::shards::Shard;
 use crate::snapshot::{Resource, Resources, Type};
 
 const DESCRIPTOR_SET: &[u8] = include_bytes!("../../proto/envoy.binpb");
@@ -65,6 +66,15 @@ pub fn static_bootstrap(resources: &Resources, show_secrets: bool) -> Value {
     let inline = |object: &mut Map<String, Value>| {
         if let Some(rds) = take(object, "rds") {
             object.insert("route_config".into(), find(Type::Route, &rds["route_config_name"]));
+        }
+        if take(object, "scoped_rds").is_some() {
+            let inlined = |shard: Shard| {
+                let name = Value::from(&*shard.name(object["name"].as_str().unwrap_or_default()));
+                json!({"name": name, "key": find(Type::Scope, &name)["key"], "route_configuration": find(Type::Route, &name)})
+            };
+            let list = json!({"scoped_route_configurations": Shard::all().map(inlined).collect::<Value>()});
+            object.insert("scoped_route_configurations_list".into(), list);
+            take(object, "rds_config_source");
         }
         if take(object, "config_discovery").is_some() {
             object.insert("typed_config".into(), find(Type::Extension, &object["name"])["typed_config"].take());

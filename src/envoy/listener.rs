@@ -37,7 +37,7 @@ use super::{
     headers::{self, Action},
     http,
     proto::{address, any, cluster_name, need, number, range, rest, socket},
-    stricter, tls,
+    shards, stricter, tls,
 };
 use crate::{
     api::Name,
@@ -139,8 +139,8 @@ fn needs(listener: &Listener, filters: &[&Slot]) -> Vec<Need> {
     let mut needs: Vec<_> = listener.upstreams().into_iter().map(need).collect();
     needs.extend(listener.secrets().map(|secret| (Type::Secret, secret.name.clone())));
     for chain in listener.chains() {
-        if let Handler::Http(table) = &chain.handler {
-            needs.push((Type::Route, table.clone()));
+        if let Handler::Http { table, is_sharded } = &chain.handler {
+            needs.extend(if *is_sharded { shards::needs(table) } else { vec![(Type::Route, table.clone())] });
             needs.extend(listener.reports.then(|| (Type::Extension, evidence::FILTER.name.into())));
             needs.extend(
                 filters.iter().filter(|slot| slot.frame().is_some()).map(|slot| (Type::Extension, slot.name.into())),
@@ -159,7 +159,7 @@ pub(super) fn tls_chain(
         let offer = Action::Append(headers::set("alt-svc", format!(r#"h3=":{}"; ma=86400"#, out.quic_port)));
         out.http.http_filters.push(super::filters::inline("alt-svc", headers::filter([], [offer])));
     }
-    let http = matches!(inner.handler, Handler::Http(_));
+    let http = matches!(inner.handler, Handler::Http { .. });
     let mut chain = FilterChain {
         name: server_name.to_string(),
         transport_socket: terminate.as_ref().map(|server| tls::server(server, out.tls.clone(), http)),
@@ -177,7 +177,10 @@ fn chain(Chain { handler, admitted, .. }: &Chain, mut out: ListenerOut, filters:
         evidence::report(&mut out.http);
     }
     let (name, config) = match handler {
-        Handler::Http(table) => ("http", any(http::manager(out.http, table, filters, &out.trusted))),
+        Handler::Http { table, is_sharded } => {
+            let manager = http::manager(out.http, table, filters, &out.trusted);
+            ("http", any(if *is_sharded { shards::manager(manager, table) } else { manager }))
+        }
         Handler::Tcp(backends) => ("tcp", any(tcp_proxy(out.tcp, backends))),
     };
     // Envoy closes a connection that its server name's chain does not take. Its RBAC filter would wait for the client's
@@ -206,7 +209,9 @@ fn by_trust(
     out: ListenerOut,
     build: impl Fn(ListenerOut) -> FilterChain,
 ) -> Vec<FilterChain> {
-    let (Handler::Http(_), TrustedProxies::Ranges(ranges)) = (handler, &out.trusted) else { return vec![build(out)] };
+    let (Handler::Http { .. }, TrustedProxies::Ranges(ranges)) = (handler, &out.trusted) else {
+        return vec![build(out)];
+    };
     let mut chain = build(out.clone());
     // Envoy refuses a range that two matches share, and takes a match without ranges for `/0`.
     let distinct = IpNet::aggregate(ranges).into_iter().flat_map(|own| own.subnets(own.prefix_len().max(1))).flatten();

@@ -27,6 +27,8 @@ pub mod retry;
 mod route;
 mod route_out;
 pub mod session;
+pub mod shards;
+mod sharing;
 mod stricter;
 mod table;
 mod tls;

@@ -20,7 +20,7 @@ use crate::{
 };
 
 /// The number of `VirtualHost.routes`.
-const ROUTES: u32 = 3;
+pub(super) const ROUTES: u32 = 3;
 
 pub fn route(route: &Route, out: &RouteOut) -> Part {
     part(route, out, Vec::new())

@@ -10,7 +10,7 @@ use prost::Message;
 use super::{
     action, closed, headers,
     proto::{embed, flag, number, rest},
-    retry, stricter,
+    retry, sharing, stricter,
 };
 use crate::{
     model::{Hostname, Response},
@@ -20,7 +20,7 @@ use crate::{
 /// The number of `RouteConfiguration.virtual_hosts`.
 const VIRTUAL_HOSTS: u32 = 2;
 /// What filters, the access log and backends take for Envoy's own words. With `trustedCIDRs`, it would let a client's through.
-const BELIEVED: [&str; 5] =
+pub(super) const BELIEVED: [&str; 5] =
     ["x-envoy-external-address", "x-envoy-original-host", "x-envoy-original-path", ID_TOKEN_HEADER, ERROR_PAGE_HEADER];
 /// Marks the request that a proxy makes in place of one that ended in an error, to get a page for it from a backend.
 pub const ERROR_PAGE_HEADER: &str = "x-chancery-error-page";
@@ -28,7 +28,8 @@ pub const ERROR_PAGE_HEADER: &str = "x-chancery-error-page";
 pub const ID_TOKEN_HEADER: &str = "x-chancery-id-token";
 
 pub fn route_table(name: Arc<str>, hosts: Vec<Arc<Part>>) -> Resource {
-    Resource::assembled(Type::Route, name, hosts, |name, mut hosts| {
+    Resource::arranged(Type::Route, name, hosts, |name, hosts| {
+        let mut hosts = sharing::virtual_hosts(hosts);
         let table = RouteConfiguration {
             name: name.into(),
             ignore_port_in_host_matching: true,
@@ -40,8 +41,8 @@ pub fn route_table(name: Arc<str>, hosts: Vec<Arc<Part>>) -> Resource {
             most_specific_header_mutations_wins: true,
             ..rest()
         };
-        hosts.reserve_exact(table.encoded_len());
         hosts.extend(table.encode_to_vec());
+        hosts.shrink_to_fit();
         hosts
     })
     .with_hooks(Hooks::RouteTable(&RouteHooks { is_stricter: stricter::route, close: closed::close }))
@@ -49,12 +50,18 @@ pub fn route_table(name: Arc<str>, hosts: Vec<Arc<Part>>) -> Resource {
 
 /// What no route matches gets its answer from `local_reply`, which costs a host nothing.
 pub fn virtual_host(hostname: &Hostname, routes: Vec<HostMatch>) -> Part {
-    Part::joined(hostname.as_str().into(), routes, |hostname, routes| {
-        let mut bytes = Vec::new();
-        let host = VirtualHost { retry_policy: Some(retry::default_policy()), ..named(hostname) };
-        embed(VIRTUAL_HOSTS, &[host.encode_to_vec(), routes].concat(), &mut bytes);
-        bytes
-    })
+    Part::joined(hostname.as_str().into(), routes, |hostname, routes| embedded(forwarding(hostname), routes))
+}
+
+pub(super) fn forwarding(hostname: &str) -> VirtualHost {
+    VirtualHost { retry_policy: Some(retry::default_policy()), ..named(hostname) }
+}
+
+/// Its routes come last.
+pub(super) fn embedded(host: VirtualHost, routes: Vec<u8>) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    embed(VIRTUAL_HOSTS, &[host.encode_to_vec(), routes].concat(), &mut bytes);
+    bytes
 }
 
 /// A host that belongs to another listener on the port.

@@ -1,12 +1,14 @@
 //! The rules that someone might have expected to win, and why each does not.
 
+use std::collections::{BTreeSet, HashMap};
+
 use super::{
     Walk,
     answer::Miss,
     matching::{self, Fit},
 };
 use crate::{
-    api::Key,
+    api::{Key, Name},
     model::{Action, Hostname, Match, PathMatch, Rule},
     resolve::{Candidate, Listener, PlacedMatch, Resolver},
 };
@@ -18,6 +20,31 @@ const MAX_TYPOS: usize = 2;
 /// Whether a route is written for a host, and so may be missing from the listener that its requests reach.
 pub fn may_be_stray(db: &Resolver, route: &Key, host: &Hostname) -> bool {
     db.closeness(route, host).is_some()
+}
+
+/// Those routes, by the Gateways whose explanations can name them.
+#[derive(Default)]
+pub struct Strays {
+    attached: HashMap<Name, Vec<Key>>,
+    /// One that a parent refuses may have been meant for any Gateway.
+    refused: Vec<Key>,
+}
+
+impl Strays {
+    pub fn new(db: &Resolver, routes: &[Key]) -> Self {
+        let mut all = Self::default();
+        for (key, route) in routes.iter().filter_map(|key| Some((key, db.route(key)?))) {
+            all.refused.extend((!route.refusals.is_empty()).then(|| key.clone()));
+            for (gateway, _) in route.listeners {
+                all.attached.entry(gateway).or_default().push(key.clone());
+            }
+        }
+        all
+    }
+
+    fn of(&self, gateway: &Name) -> BTreeSet<&Key> {
+        self.attached.get(gateway).into_iter().flatten().chain(&self.refused).collect()
+    }
 }
 
 impl Walk<'_> {
@@ -51,7 +78,7 @@ impl Walk<'_> {
                 why,
             )
         });
-        let absent = self.strays.iter().filter_map(|key| {
+        let absent = self.strays.of(self.gateway).into_iter().filter_map(|key| {
             let route = self.db.route(key)?;
             let why = self.why_absent(&route, listener)?;
             // A route that is put on another listener on purpose is of interest only if it would change the outcome.

@@ -17,6 +17,7 @@ pub use answer::Explanation;
 use answer::{Cited, Outcome};
 use anyhow::{Result, bail};
 use matching::Fit;
+use misses::Strays;
 pub use misses::may_be_stray;
 pub use request::Request;
 
@@ -42,6 +43,7 @@ pub fn explain(
     let mut listeners = db.all_listeners();
     listeners.retain(|(gateway, own)| own.is_listening() && only.is_none_or(|only| only == gateway.to_string()));
     let gateways: BTreeSet<_> = listeners.iter().map(|(gateway, _)| gateway).collect();
+    let strays = &Strays::new(db, strays);
     let walk = |gateway: &Name| {
         let answer = Explanation { gateway: gateway.to_string(), ..Explanation::default() };
         Walk { db, files, gateway, strays, request: request.clone(), answer, winner: None }.connect()
@@ -71,7 +73,7 @@ struct Walk<'a> {
     db: &'a Resolver,
     files: Option<&'a View>,
     gateway: &'a Name,
-    strays: &'a [Key],
+    strays: &'a Strays,
     request: Request,
     answer: Explanation,
     /// The route that takes it.

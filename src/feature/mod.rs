@@ -56,6 +56,7 @@ mod resolve;
 mod retry;
 mod retry_budget;
 mod send_to;
+mod sharded_routes;
 mod slow_start;
 mod sources;
 mod stats;
@@ -92,6 +93,7 @@ pub use resolve::{Objects, Resolve};
 use schemars::JsonSchema;
 pub use send_to::SendTo;
 use serde::de::DeserializeOwned;
+pub use sharded_routes::ShardedRoutes;
 pub use transcoding::Transcoding;
 
 use self::{
@@ -180,6 +182,7 @@ static TABLE: &[Row] = &[
     field::<header_case::OfClients>(),
     field::<request_id::RequestId>(),
     field::<HealthPath>(),
+    field::<ShardedRoutes>(),
 ];
 
 /// The value of one top-level field of a policy, with every reference followed and every text checked.

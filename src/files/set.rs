@@ -10,6 +10,7 @@ use std::{
 };
 
 use imbl::OrdMap;
+use rayon::prelude::*;
 
 use super::{
     diagnostic::{Diagnostic, Place, Position},
@@ -20,7 +21,7 @@ use crate::api::{Change, Key, Kind, Object, Problem};
 
 #[derive(Default)]
 pub struct Set {
-    files: HashMap<Arc<Path>, Vec<Place>>,
+    files: HashMap<Arc<Path>, Box<[Place]>>,
     faults: BTreeMap<Arc<Path>, Vec<Diagnostic>>,
     definitions: HashMap<Key, Vec<Definition>>,
     duplicated: BTreeSet<Key>,
@@ -78,30 +79,38 @@ impl Definition {
 }
 
 impl Set {
-    pub fn put(&mut self, file: &Path, text: io::Result<String>) {
-        let fault = match text {
-            Ok(text) if text.trim().is_empty() && self.committed.values().any(|object| object.file() == file) => {
-                "it had objects and is now empty, so it counts as half-written; if that is meant, delete it or write a \
-                 comment in it"
-                    .into()
-            }
-            Ok(text) => return self.put_documents(file, yaml::split(&text)),
-            Err(error) => format!("cannot read: {error}"),
-        };
-        self.remove(file);
-        self.faults.insert(file.into(), vec![Diagnostic::unreadable(file, fault)]);
-    }
-
-    /// Each text comes with the number of lines before it.
-    pub fn put_documents(&mut self, file: &Path, documents: Vec<(usize, &str)>) {
-        let (file, previous) = (Arc::<Path>::from(file), self.remove(file));
-        let known: HashMap<_, _> = previous.iter().map(|place| (&*place.document.text, &place.document)).collect();
+    /// The documents of a file that matter. Each text comes with the number of lines before it.
+    pub fn parse(&self, file: &Path, documents: Vec<(usize, &str)>) -> Vec<Place> {
+        let (file, previous) = (Arc::<Path>::from(file), self.files.get(file).into_iter().flatten());
+        let known: HashMap<_, _> = previous.map(|place| (&*place.document.text, &place.document)).collect();
         let place = |(lines_before, text)| {
             let document = known.get(text).map_or_else(|| Arc::new(Document::parse(text)), |&known| known.clone());
             let matters = !document.objects.is_empty() || !document.faults.is_empty();
             matters.then(|| Place { file: file.clone(), lines_before, document })
         };
-        let places: Vec<_> = documents.into_iter().filter_map(place).collect();
+        documents.into_par_iter().filter_map(place).collect()
+    }
+
+    /// Or says why the file counts as unreadable.
+    pub fn parse_text(&self, file: &Path, text: &io::Result<String>) -> Result<Vec<Place>, String> {
+        match text {
+            Ok(text) if text.trim().is_empty() && self.committed.values().any(|object| object.file() == file) => Err(
+                "it had objects and is now empty, so it counts as half-written; if that is meant, delete it or write a \
+                 comment in it"
+                    .into(),
+            ),
+            Ok(text) => Ok(self.parse(file, yaml::split(text))),
+            Err(error) => Err(format!("cannot read: {error}")),
+        }
+    }
+
+    pub fn put(&mut self, file: &Path, parsed: Result<Vec<Place>, String>) {
+        self.remove(file);
+        let places = match parsed {
+            Ok(places) => places,
+            Err(fault) => return drop(self.faults.insert(file.into(), vec![Diagnostic::unreadable(file, fault)])),
+        };
+        let file = places.first().map_or_else(|| file.into(), |place| place.file.clone());
         for place in &places {
             for (index, (_, object)) in place.document.objects.iter().enumerate() {
                 let definitions = self.definitions.entry(object.key().clone()).or_default();
@@ -114,7 +123,7 @@ impl Set {
         if !faults.is_empty() {
             self.faults.insert(file.clone(), faults);
         }
-        self.files.insert(file, places);
+        self.files.insert(file, places.into());
     }
 
     /// Whether the file held anything that matters when it was last put.
@@ -122,7 +131,7 @@ impl Set {
         self.faults.contains_key(file) || self.files.get(file).is_some_and(|places| !places.is_empty())
     }
 
-    pub fn remove(&mut self, file: &Path) -> Vec<Place> {
+    pub fn remove(&mut self, file: &Path) {
         self.faults.remove(file);
         let places = self.files.remove(file).unwrap_or_default();
         for (_, object) in places.iter().flat_map(|place| &place.document.objects) {
@@ -131,7 +140,6 @@ impl Set {
             }
             self.touch(object.key());
         }
-        places
     }
 
     fn touch(&mut self, key: &Key) {

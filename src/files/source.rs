@@ -1,6 +1,7 @@
 //! Reading from disk: which files to read after a change, and what came of it.
 
 use std::{
+    borrow::Cow,
     collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     fs::File,
     io,
@@ -8,6 +9,7 @@ use std::{
 };
 
 use base64::prelude::*;
+use rayon::prelude::*;
 use serde_json::json;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -77,9 +79,11 @@ impl Files {
     /// Puts a saved set in force, so that the first load is a change to it. None if it is not valid in this version.
     pub(super) fn restore(&mut self, saved: &Documents) -> Option<Vec<Change>> {
         let mut set = Set::default();
-        for (file, documents) in saved {
-            set.put_documents(file, documents.iter().map(|(lines_before, text)| (*lines_before, &**text)).collect());
-        }
+        let parse = |(file, documents): (&PathBuf, &Vec<(usize, Cow<str>)>)| {
+            set.parse(file, documents.iter().map(|(lines_before, text)| (*lines_before, &**text)).collect())
+        };
+        let parsed: Vec<_> = saved.par_iter().map(parse).collect();
+        saved.keys().zip(parsed).for_each(|(file, places)| set.put(file, Ok(places)));
         if set.faults().any(|fault| fault.is_error()) {
             return None;
         }
@@ -95,8 +99,10 @@ impl Files {
         let previous = std::mem::replace(&mut self.tree, Tree::scan(&self.roots, enter));
         self.staged.extend(previous.files.into_values().map(|shown| (shown, None)));
         self.stamps.clear();
-        for (real, shown) in &self.tree.files {
-            self.staged.insert(shown.clone(), Some(read_stamped(real, &mut self.stamps)));
+        let all: Vec<_> = self.tree.files.par_iter().map(|(real, shown)| (real, shown, read_stamped(real))).collect();
+        for (real, shown, (text, stamp)) in all {
+            self.stamps.extend(stamp.map(|stamp| (real.clone(), stamp)));
+            self.staged.insert(shown.clone(), Some(text));
         }
     }
 
@@ -109,7 +115,11 @@ impl Files {
             }
             self.stamps.remove(path);
             match self.tree.files.get(path) {
-                Some(shown) => self.staged.extend([(shown.clone(), Some(read_stamped(path, &mut self.stamps)))]),
+                Some(shown) => {
+                    let (text, stamp) = read_stamped(path);
+                    self.stamps.extend(stamp.map(|stamp| (path.clone(), stamp)));
+                    self.staged.insert(shown.clone(), Some(text));
+                }
                 None => self.staged.extend(previous.map(|shown| (shown, None))),
             }
         }
@@ -157,15 +167,19 @@ impl Files {
     }
 
     fn parse(&mut self) -> Vec<Diagnostic> {
-        for (file, text) in std::mem::take(&mut self.staged) {
-            match &text {
-                Some(Ok(text)) => self.digests.insert(file.clone(), xxh3_64(text.as_bytes())),
-                _ => self.digests.remove(&file),
-            };
-            match text {
-                Some(text) => self.set.put(&file, text),
-                None => drop(self.set.remove(&file)),
+        let parse = |(file, text): (PathBuf, Option<io::Result<String>>)| {
+            let digest = text.iter().flatten().next().map(|text| xxh3_64(text.as_bytes()));
+            (digest, text.map(|text| self.set.parse_text(&file, &text)), file)
+        };
+        for (digest, parsed, file) in std::mem::take(&mut self.staged).into_par_iter().map(parse).collect::<Vec<_>>() {
+            match parsed {
+                Some(parsed) => self.set.put(&file, parsed),
+                None => self.set.remove(&file),
             }
+            match digest {
+                Some(digest) => self.digests.insert(file, digest),
+                None => self.digests.remove(&file),
+            };
         }
         let unreadable = |(path, error): &(PathBuf, _)| Diagnostic::unreadable(path, format!("cannot read: {error}"));
         let absent = self.absent_folders();
@@ -197,13 +211,12 @@ pub fn is_pipe(path: &Path) -> bool {
     path.as_os_str() == "-" || path.metadata().is_ok_and(|metadata| !metadata.is_file() && !metadata.is_dir())
 }
 
-fn read_stamped(path: &Path, stamps: &mut HashMap<PathBuf, Stamp>) -> io::Result<String> {
+fn read_stamped(path: &Path) -> (io::Result<String>, Option<Stamp>) {
     let stamp = Stamp::of(path);
     let text = read(path);
     // Bad content stays bad until the file changes, but a fault of the system may pass.
     let may_pass = text.as_ref().is_err_and(|error| error.raw_os_error().is_some());
-    stamps.extend(stamp.filter(|_| !may_pass).map(|stamp| (path.into(), stamp)));
-    text
+    (text, stamp.filter(|_| !may_pass))
 }
 
 fn read(path: &Path) -> io::Result<String> {

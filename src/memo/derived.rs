@@ -1,19 +1,16 @@
 //! A table with at most one row for each row of its source, kept current by remembering what each row read.
 
-use std::{
-    cell::RefCell,
-    collections::{BTreeSet, HashMap},
-    hash::Hash,
-    rc::Rc,
-};
+use std::{cell::RefCell, collections::BTreeSet, hash::Hash, rc::Rc};
+
+use indexmap::IndexMap;
 
 use super::{Fact, Graph, Memo, Source, Table};
 
 pub struct Derived<K, V> {
     table: Table<K, V>,
-    reads: RefCell<HashMap<Rc<K>, Box<[Fact]>>>,
-    /// The same, the other way round. No reader is `None`: that marks where a fact's readers start.
-    readers: RefCell<BTreeSet<(Fact, Option<Rc<K>>)>>,
+    reads: RefCell<IndexMap<K, Box<[Fact]>, foldhash::fast::RandomState>>,
+    /// The same, the other way round, by position in `reads`.
+    readers: RefCell<BTreeSet<(Fact, u32)>>,
 }
 
 impl<K: Clone + Ord + Hash, V: Clone + PartialEq> Derived<K, V> {
@@ -27,7 +24,7 @@ impl<K: Clone + Ord + Hash, V: Clone + PartialEq> Derived<K, V> {
             self.table.set(key, row.and_then(|row| compute(key, row)));
             self.link(key, graph.read.take());
         };
-        let mut stale: BTreeSet<Rc<K>> = graph.changed.borrow().iter().flat_map(|fact| self.readers(*fact)).collect();
+        let mut stale = self.stale(&graph.changed.borrow());
         source.changes(|key, _, row| {
             stale.remove(key);
             run(key, row);
@@ -44,31 +41,35 @@ impl<K: Clone + Ord + Hash, V: Clone + PartialEq> Derived<K, V> {
         self.table.keys()
     }
 
+    fn stale(&self, changed: &[Fact]) -> BTreeSet<K> {
+        let (reads, readers) = (self.reads.borrow(), self.readers.borrow());
+        let changed = if reads.is_empty() { &[] } else { changed };
+        let positions = changed.iter().flat_map(|fact| readers.range((*fact, 0)..=(*fact, u32::MAX)));
+        positions.filter_map(|(_, position)| Some(reads.get_index(*position as usize)?.0.clone())).collect()
+    }
+
     fn link(&self, key: &K, mut facts: Vec<Fact>) {
         facts.sort_unstable();
         facts.dedup();
         let (mut reads, mut readers) = (self.reads.borrow_mut(), self.readers.borrow_mut());
-        let (key, old) = match reads.remove_entry(key) {
-            Some(known) => known,
-            None if facts.is_empty() => return,
-            None => (Rc::new(key.clone()), Box::default()),
+        let mut relink = |position: usize, old: &[Fact], new: &[Fact]| {
+            for gone in old.iter().filter(|fact| new.binary_search(fact).is_err()) {
+                readers.remove(&(*gone, position as u32));
+            }
+            readers
+                .extend(new.iter().filter(|fact| old.binary_search(fact).is_err()).map(|own| (*own, position as u32)));
         };
-        for gone in old.iter().filter(|fact| facts.binary_search(fact).is_err()) {
-            readers.remove(&(*gone, Some(key.clone())));
-        }
-        for new in facts.iter().filter(|fact| old.binary_search(fact).is_err()) {
-            readers.insert((*new, Some(key.clone())));
-        }
         if !facts.is_empty() {
-            reads.insert(key, facts.into());
+            let (position, old) = reads.insert_full(key.clone(), facts[..].into());
+            relink(position, &old.unwrap_or_default(), &facts);
+        } else if let Some((position, _, old)) = reads.swap_remove_full(key) {
+            relink(position, &old, &[]);
+            // The last row has taken its place.
+            if let Some((_, moved)) = reads.get_index(position) {
+                relink(reads.len(), moved, &[]);
+                relink(position, &[], moved);
+            }
         }
-    }
-}
-
-impl<K: Ord, V> Derived<K, V> {
-    fn readers(&self, fact: Fact) -> Vec<Rc<K>> {
-        let readers = self.readers.borrow();
-        readers.range((fact, None)..).take_while(|(own, _)| *own == fact).filter_map(|(_, key)| key.clone()).collect()
     }
 }
 
@@ -85,7 +86,7 @@ impl<K: Eq + Hash, V: Clone> Source for Derived<K, V> {
     }
 }
 
-impl<K: Ord, V> Memo for Derived<K, V> {
+impl<K, V> Memo for Derived<K, V> {
     fn new(graph: &Rc<Graph>) -> Self {
         Self { table: Table::new(graph), reads: RefCell::default(), readers: RefCell::default() }
     }
@@ -95,7 +96,7 @@ impl<K: Ord, V> Memo for Derived<K, V> {
     }
 
     fn depends_on(&self, fact: Fact) -> bool {
-        !self.readers(fact).is_empty()
+        self.readers.borrow().range((fact, 0)..=(fact, u32::MAX)).next().is_some()
     }
 
     #[cfg(test)]

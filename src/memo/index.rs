@@ -58,8 +58,8 @@ impl<G: Clone + Ord + Hash, K: Clone + Ord, V: Clone + PartialEq> Index<G, K, V>
 
     fn collect<T>(&self, group: &G, pick: impl Fn(&K, &V) -> T) -> Vec<T> {
         self.node.read(group);
-        let entries = self.entries.borrow();
-        let members = entries.range((group.clone(), None)..).take_while(|((own, _), _)| own == group);
+        let (Some(size), entries) = (self.sizes.row(group), self.entries.borrow()) else { return Vec::new() };
+        let members = entries.range((group.clone(), None)..).take(size);
         members.filter_map(|((_, key), counted)| Some(pick(key.as_ref()?, &counted.value))).collect()
     }
 

@@ -9,7 +9,7 @@ mod table;
 
 use std::{
     cell::{Cell, RefCell},
-    hash::{DefaultHasher, Hash, Hasher},
+    hash::{BuildHasher, Hash},
     rc::Rc,
 };
 
@@ -74,12 +74,17 @@ pub(crate) use store;
 
 /// Stands for one key of one table. It is a hash: a collision costs a needless computation, never a missed one.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Fact(u64);
+pub struct Fact(u32);
 
 /// Shared by tables that read each other.
 #[derive(Default)]
 pub struct Graph {
     tables: Cell<u32>,
+    /// Its seed is secret, so that nobody can choose a name that collides. Tests count computations, and so fix it.
+    #[cfg(not(test))]
+    hasher: foldhash::quality::RandomState,
+    #[cfg(test)]
+    hasher: foldhash::quality::FixedState,
     /// By the row being computed.
     read: RefCell<Vec<Fact>>,
     /// In this batch.
@@ -107,9 +112,7 @@ impl Node {
     }
 
     fn fact(&self, key: &impl Hash) -> Fact {
-        let mut hasher = DefaultHasher::new();
-        (self.id, key).hash(&mut hasher);
-        Fact(hasher.finish())
+        Fact(self.graph.hasher.hash_one((self.id, key)) as u32)
     }
 
     fn read(&self, key: &impl Hash) {

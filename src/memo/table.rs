@@ -1,6 +1,8 @@
 //! Values by key, and what they were before this batch.
 
-use std::{cell::RefCell, collections::HashMap, hash::Hash, rc::Rc};
+use std::{cell::RefCell, hash::Hash, rc::Rc};
+
+use foldhash::HashMap;
 
 use super::{Fact, Graph, Memo, Node, Source};
 

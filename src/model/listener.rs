@@ -62,8 +62,10 @@ pub enum Admitted {
 
 #[derive(Clone, PartialEq)]
 pub enum Handler {
-    /// Names a route table.
-    Http(Arc<str>),
+    Http {
+        table: Arc<str>,
+        is_sharded: bool,
+    },
     /// Weights are above 0. The share of a backend without an upstream is closed, as is everything if there is none.
     Tcp(Vec<(u32, Option<Upstream>)>),
 }

@@ -85,6 +85,14 @@ impl TableId {
         listener.is_http().then(|| Self { gateway: gateway.clone(), port: listener.port.number, server_name })
     }
 
+    pub(super) fn has_many_hosts(&self) -> bool {
+        self.server_name.as_ref().is_none_or(Hostname::is_wildcard)
+    }
+
+    pub fn is_sharded(&self, db: &Resolver) -> bool {
+        db.sharded_tables.len(&(self.gateway.clone(), self.name())) > 0
+    }
+
     pub fn name(&self) -> Arc<str> {
         match &self.server_name {
             None => format!("http/{}/{FILTERS_REVISION}", self.port).into(),

@@ -16,14 +16,23 @@ use super::{
 };
 use crate::{
     api::{Key, Name, Port, Transport},
-    feature::{ClientAuthorities, Http3, Objection},
-    model::{self, Chain, Handler, Hostname, Serves, TlsChain},
+    feature::{ClientAuthorities, Http3, Objection, ShardedRoutes},
+    model::{self, Chain, Handler, Hostname, Serves, Settings, TlsChain},
 };
 
 #[derive(PartialEq)]
 pub struct ResolvedPort {
     pub listener: model::Listener,
     pub(super) notes: Vec<(Key, Note)>,
+}
+
+impl ResolvedPort {
+    pub(super) fn sharded_tables(&self) -> impl Iterator<Item = &Arc<str>> {
+        self.listener.chains().into_iter().filter_map(|chain| match &chain.handler {
+            Handler::Http { table, is_sharded: true } => Some(table),
+            _ => None,
+        })
+    }
 }
 
 /// For each listener's hostname, the route that gets each of its server names.
@@ -43,9 +52,9 @@ pub fn serve(db: &Resolver, gateway: &Name, port: Port) -> Option<ResolvedPort> 
     let serves = match first.protocol? {
         Protocol::Udp => Serves::Udp(backends.into_iter().next().and_then(|(_, upstream)| upstream), admitted),
         Protocol::Http | Protocol::Tcp => {
-            let handler =
-                TableId::of(gateway, first).map_or(Handler::Tcp(backends), |table| Handler::Http(table.name()));
-            Serves::Plain(Box::new(Chain { handler, admitted, settings: policies.of_port(&listeners) }))
+            let settings = policies.of_port(&listeners);
+            let handler = TableId::of(gateway, first).map_or(Handler::Tcp(backends), |table| http(&table, &settings));
+            Serves::Plain(Box::new(Chain { handler, admitted, settings }))
         }
         Protocol::Https | Protocol::TlsTerminate | Protocol::TlsPassthrough => {
             let mut of_ingresses = of_ingresses(db, gateway, port, &listeners);
@@ -68,6 +77,13 @@ pub fn serve(db: &Resolver, gateway: &Name, port: Port) -> Option<ResolvedPort> 
         listener: model::Listener { gateway: gateway.clone(), address, port, proxy_protocol, serves, reports, origins },
         notes,
     })
+}
+
+fn http(table: &TableId, settings: &Settings) -> Handler {
+    Handler::Http {
+        table: table.name(),
+        is_sharded: table.has_many_hosts() && settings.get::<ShardedRoutes>().is_some(),
+    }
 }
 
 fn streams(db: &Resolver, gateway: &Name, port: Port, notes: &mut Vec<(Key, Note)>) -> Streams {
@@ -132,11 +148,11 @@ fn tls_chains(
         let terminate = termination.filter(|_| !passes_through).and_then(|own| own.server(certificate, &validations));
         let handler = match (&table, stream) {
             _ if terminate.is_none() && !passes_through => Handler::Tcp(Vec::new()),
-            (Some(table), _) => Handler::Http(table.name()),
+            (Some(table), _) => http(table, &settings),
             (None, stream) => Handler::Tcp(stream.map(|stream| stream.backends.clone()).unwrap_or_default()),
         };
         let admitted = stream.map(|stream| stream.admitted.clone()).unwrap_or_default();
-        let quic = quic && matches!(handler, Handler::Http(_));
+        let quic = quic && matches!(handler, Handler::Http { .. });
         TlsChain {
             server_name: name.clone(),
             terminate,

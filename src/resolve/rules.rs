@@ -126,6 +126,7 @@ impl Context<'_> {
         if let Some(Rank { is_exact, length, order }) = self.terms.map(|terms| terms.rank) {
             matches.iter_mut().for_each(|(_, precedence)| *precedence = [2 * u16::from(is_exact), length, 0, order, 0]);
         }
+        matches.shrink_to_fit();
         let section = rule.name.as_deref().map_or_else(|| index.to_string(), str::to_owned);
         let name = format!("{}/{}/{section}", key.kind.name().to_lowercase(), key.name);
         let is_widened = bad_match.is_some();

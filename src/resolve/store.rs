@@ -132,6 +132,8 @@ store! {
         pub policy_gateways: Derived<Key, Arc<OnGateways>>,
 
         pub route_tables: Index<TableId>,
+        /// By their names.
+        pub(super) sharded_tables: Index<(Name, Arc<str>)>,
         pub kept: Derived<(Name, Upstream), Kept>,
         pub upstreams: Index<(Name, Upstream)>,
         pub secrets: Index<(Name, Arc<Secret>)>,
@@ -366,6 +368,9 @@ impl Resolver {
             .update(&self.placements, |_, placement| placement.extension_refs.iter().map(pair).collect());
         self.policy_gateways.update(&self.policies, |_, policy| Some(Arc::new(policy::on_gateways(self, policy))));
 
+        self.sharded_tables.update(&self.listeners, |(gateway, _), served| {
+            served.sharded_tables().map(|table| member((gateway.clone(), table.clone()))).collect()
+        });
         self.kept.update(&self.last_good_upstreams, |(gateway, upstream), ()| kept::keep(self, gateway, upstream));
         self.upstreams.update(&self.kept, |key, _| vec![member(key.clone())]);
         self.upstreams.update(&self.placements, |_, placement| placement.upstreams().map(member).collect());

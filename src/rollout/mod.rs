@@ -214,6 +214,8 @@ impl Rollouts {
             Some(earlier) => earlier.gateways_unlike(&written),
             None => {
                 before = self.board.take_last_served();
+                // What was saved of such a policy lacks its keys.
+                before.retain(|(_, form)| Form(form.clone()).may_be_stored());
                 self.active.keys().cloned().collect()
             }
         };

@@ -39,6 +39,8 @@ pub struct EncodedMatch {
     pub part: Part,
     /// Among equally specific hostnames the least goes first, and then the least id.
     pub sort_key: SortKey,
+    /// Whether it has statistics, which Envoy names after its virtual host.
+    pub is_counted_by_host: bool,
 }
 
 type SortKey = ([u16; 6], Option<Timestamp>);
@@ -101,7 +103,7 @@ impl Part {
         let list = self.matches.as_ref()?.list.iter().map(|(specificity, one)| {
             let part = Self::new(self.id.clone(), close(&one.part.bytes), Vec::new(), one.part.origins.clone());
             let part = Self { closure: Some(closure), ..part };
-            (*specificity, Arc::new(EncodedMatch { part, sort_key: one.sort_key }))
+            (*specificity, Arc::new(EncodedMatch { part, ..**one }))
         });
         Some(Self::share_of(&self.id, list.collect()))
     }
@@ -117,7 +119,7 @@ impl Part {
         Arc::new(Self::joined(id.clone(), list, |_, bytes| bytes))
     }
 
-    fn list(&self) -> &[HostMatch] {
+    pub fn list(&self) -> &[HostMatch] {
         self.matches.as_ref().map_or(&[], |matches| &matches.list)
     }
 }

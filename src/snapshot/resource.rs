@@ -23,22 +23,40 @@ pub struct Resource {
     /// A route table has a part for each virtual host, and a filter's configuration one for each provider,
     /// requirement or limit. Any other resource is a single part.
     pub parts: Vec<Arc<Part>>,
-    /// `None` if the only part is the whole message.
-    frame: Option<Frame>,
+    layout: Layout,
     pub hooks: Hooks,
     needs: OnceLock<Arc<HashSet<Need>>>,
+}
+
+/// How the parts make the message.
+#[derive(Clone, Copy)]
+enum Layout {
+    /// The only part is all of it.
+    Whole,
+    Framed(Frame),
+    Arranged(fn(name: &str, parts: &[Arc<Part>]) -> Vec<u8>),
 }
 
 impl Resource {
     /// A resource of one part, whose id is the resource's name and whose bytes are the whole message.
     pub fn whole(r#type: Type, part: Part) -> Self {
-        Self::new(r#type, part.id.clone(), part.bytes.clone(), vec![Arc::new(part)], None)
+        Self::new(r#type, part.id.clone(), part.bytes.clone(), vec![Arc::new(part)], Layout::Whole)
     }
 
     pub fn assembled(r#type: Type, name: Arc<str>, parts: Vec<Arc<Part>>, frame: Frame) -> Self {
         let joined = parts.iter().map(|part| &part.bytes[..]).collect::<Vec<_>>().concat();
         let body = Bytes::from(frame(&name, joined));
-        Self::new(r#type, name, body, parts, Some(frame))
+        Self::new(r#type, name, body, parts, Layout::Framed(frame))
+    }
+
+    pub fn arranged(
+        r#type: Type,
+        name: Arc<str>,
+        parts: Vec<Arc<Part>>,
+        arrange: fn(&str, &[Arc<Part>]) -> Vec<u8>,
+    ) -> Self {
+        let body = Bytes::from(arrange(&name, &parts));
+        Self::new(r#type, name, body, parts, Layout::Arranged(arrange))
     }
 
     pub fn with_hooks(self, hooks: Hooks) -> Self {
@@ -47,10 +65,11 @@ impl Resource {
 
     /// The same resource made of other parts. `None` if they cannot make one: a whole resource needs exactly one.
     pub fn with_parts(&self, parts: Vec<Arc<Part>>) -> Option<Self> {
-        let resource = match (self.frame, &parts[..]) {
-            (Some(frame), _) => Self::assembled(self.r#type, self.name.clone(), parts, frame),
-            (None, [part]) => Self::whole(self.r#type, Part::clone(part)),
-            (None, _) => return None,
+        let resource = match (self.layout, &parts[..]) {
+            (Layout::Framed(frame), _) => Self::assembled(self.r#type, self.name.clone(), parts, frame),
+            (Layout::Arranged(arrange), _) => Self::arranged(self.r#type, self.name.clone(), parts, arrange),
+            (Layout::Whole, [part]) => Self::whole(self.r#type, Part::clone(part)),
+            (Layout::Whole, _) => return None,
         };
         Some(resource.with_hooks(self.hooks))
     }
@@ -60,14 +79,14 @@ impl Resource {
         self.needs.get_or_init(|| Arc::new(self.parts.iter().flat_map(|part| &part.needs).cloned().collect()))
     }
 
-    fn new(r#type: Type, name: Arc<str>, body: Bytes, parts: Vec<Arc<Part>>, frame: Option<Frame>) -> Self {
+    fn new(r#type: Type, name: Arc<str>, body: Bytes, parts: Vec<Arc<Part>>, layout: Layout) -> Self {
         Self {
             r#type,
             name,
             version: Version::of(&body),
             body,
             parts,
-            frame,
+            layout,
             hooks: Hooks::None,
             needs: OnceLock::new(),
         }
@@ -91,12 +110,14 @@ pub enum Type {
     Secret,
     Extension,
     Listener,
+    /// Leads to one shard of a route table.
+    Scope,
     Route,
 }
 
 impl Type {
-    pub const ALL: [Self; 6] =
-        [Self::Cluster, Self::Endpoint, Self::Secret, Self::Extension, Self::Listener, Self::Route];
+    pub const ALL: [Self; 7] =
+        [Self::Cluster, Self::Endpoint, Self::Secret, Self::Extension, Self::Listener, Self::Scope, Self::Route];
 
     pub fn url(self) -> &'static str {
         match self {
@@ -105,6 +126,7 @@ impl Type {
             Self::Secret => "type.googleapis.com/envoy.extensions.transport_sockets.tls.v3.Secret",
             Self::Extension => "type.googleapis.com/envoy.config.core.v3.TypedExtensionConfig",
             Self::Listener => "type.googleapis.com/envoy.config.listener.v3.Listener",
+            Self::Scope => "type.googleapis.com/envoy.config.route.v3.ScopedRouteConfiguration",
             Self::Route => "type.googleapis.com/envoy.config.route.v3.RouteConfiguration",
         }
     }
@@ -117,6 +139,7 @@ impl Type {
             Self::Secret => "secret",
             Self::Extension => "extension",
             Self::Listener => "listener",
+            Self::Scope => "scope",
             Self::Route => "route",
         }
     }

@@ -9,7 +9,7 @@ use std::{
 
 use crate::{
     api::{Key, Name, Port},
-    envoy::{self, RouteOut},
+    envoy::{self, RouteOut, shards::Shard},
     feature,
     memo::{Derived, Index, Source, store},
     model::{self, Assignment, Discovery, Hostname, Secret, Upstream},
@@ -20,9 +20,14 @@ use crate::{
 store! {
     pub struct Encoded {
         routes: Derived<Key, Arc<Route>>,
-        hosts: Derived<VirtualHostId, Arc<Part>>,
-        hosts_by_table: Index<TableId, Hostname, Arc<Part>>,
-        route_tables: Derived<TableId, Arc<Resource>>,
+        /// Each with the shard that has it: none if its table is whole, or if all have it.
+        hosts: Derived<VirtualHostId, (Option<Shard>, Arc<Part>)>,
+        hosts_by_table: Index<(TableId, Option<Shard>), Hostname, Arc<Part>>,
+        are_sharded: Derived<TableId, bool>,
+        /// The whole tables, and the shards of the others.
+        shards: Index<(TableId, Option<Shard>)>,
+        route_tables: Derived<(TableId, Option<Shard>), Arc<Resource>>,
+        scopes: Derived<(TableId, Option<Shard>), Arc<Resource>>,
         listeners: Derived<(Name, Port), Arc<Resource>>,
         quic_listeners: Derived<(Name, Port), Arc<Resource>>,
         clusters: Derived<(Name, Upstream), Arc<Resource>>,
@@ -61,17 +66,31 @@ impl Encoded {
             let entry = |placed: &PlacedMatch, encode: fn(&model::Route, &RouteOut) -> Part| {
                 let (policies, mut encoded) = (&placed.route.policies, encoded.borrow_mut());
                 let out = encoded.entry(Arc::as_ptr(policies)).or_insert_with(|| feature::route_settings(policies));
-                Arc::new(EncodedMatch { part: encode(&placed.route, out), sort_key: placed.claim.rank.as_key() })
+                let (part, sort_key) = (encode(&placed.route, out), placed.claim.rank.as_key());
+                Arc::new(EncodedMatch { part, sort_key, is_counted_by_host: out.has_stats })
             };
             let matches = own.requests.iter().map(|placed| entry(placed, envoy::route)).collect();
             let guarded = own.requests.iter().filter(|placed| placed.route.is_guarded());
             let exposed = guarded.map(|placed| (placed.slot, entry(placed, envoy::refusing_lookalikes)));
             Some(Arc::new(Route { hostnames: own.hostnames.clone(), matches, exposed: exposed.collect() }))
         });
-        self.hosts.update(&db.virtual_hosts, |host_id, ()| self.virtual_host(db, host_id).map(Arc::new));
-        self.hosts_by_table
-            .update(&self.hosts, |host_id, host| vec![(host_id.table(), host_id.domain.clone(), host.clone())]);
-        self.route_tables.update(&db.route_tables, |table, ()| Some(Arc::new(self.route_table(db, table))));
+        self.are_sharded.update(&db.route_tables, |table, ()| Some(table.is_sharded(db)));
+        self.hosts.update(&db.virtual_hosts, |host_id, ()| {
+            let is_sharded = self.are_sharded.get(&host_id.table()) == Some(true);
+            Some((is_sharded.then(|| Shard::of(&host_id.domain)).flatten(), Arc::new(self.virtual_host(db, host_id)?)))
+        });
+        self.hosts_by_table.update(&self.hosts, |host_id, (shard, host)| {
+            vec![((host_id.table(), *shard), host_id.domain.clone(), host.clone())]
+        });
+        self.shards.update(&self.are_sharded, |table, is_sharded| {
+            let all = if *is_sharded { Shard::all().map(Some).collect() } else { vec![None] };
+            all.into_iter().map(|shard| ((table.clone(), shard), (), ())).collect()
+        });
+        self.route_tables
+            .update(&self.shards, |(table, shard), ()| Some(Arc::new(self.route_table(db, table, *shard))));
+        self.scopes.update(&self.shards, |(table, shard), ()| {
+            shard.map(|own| Arc::new(envoy::shards::scope(own.name(&table.name()))))
+        });
 
         self.listeners.update(&db.listeners, |_, served| Some(Arc::new(feature::listener(&served.listener))));
         self.quic_listeners.update(&db.listeners, |_, served| feature::quic_listener(&served.listener).map(Arc::new));
@@ -105,7 +124,8 @@ impl Encoded {
     }
 
     pub fn publish(&self, db: &Resolver, snapshot: &mut Snapshot) {
-        publish(&self.route_tables, |table| &table.gateway, snapshot);
+        publish(&self.route_tables, |(table, _)| &table.gateway, snapshot);
+        publish(&self.scopes, |(table, _)| &table.gateway, snapshot);
         publish(&self.listeners, |(gateway, _)| gateway, snapshot);
         publish(&self.quic_listeners, |(gateway, _)| gateway, snapshot);
         publish(&self.secrets, |(gateway, _)| gateway, snapshot);
@@ -141,18 +161,23 @@ impl Encoded {
         Some(envoy::virtual_host(&host_id.domain, matches.collect::<Option<_>>()?))
     }
 
-    fn route_table(&self, db: &Resolver, table: &TableId) -> Resource {
-        let mut hosts = self.hosts_by_table.values(table);
+    fn route_table(&self, db: &Resolver, table: &TableId, shard: Option<Shard>) -> Resource {
+        let mut hosts = self.hosts_by_table.values(&(table.clone(), None));
+        if shard.is_some() {
+            hosts.extend(self.hosts_by_table.values(&(table.clone(), shard)));
+            hosts.sort_by(|a, b| a.id.cmp(&b.id));
+        }
         let routed = hosts.len();
         for (hostname, host) in resolve::standing_hosts(db, table) {
-            if hosts[..routed].binary_search_by_key(&hostname.as_str(), |host| &host.id).is_err() {
+            let is_here = shard.is_none_or(|shard| Shard::of(&hostname).is_none_or(|own| own == shard));
+            if is_here && hosts[..routed].binary_search_by_key(&hostname.as_str(), |host| &host.id).is_err() {
                 hosts.push(Arc::new(match host {
                     TableHost::Empty => envoy::virtual_host(&hostname, Vec::new()),
                     TableHost::Misdirected => envoy::misdirected(&hostname),
                 }));
             }
         }
-        envoy::route_table(table.name(), hosts)
+        envoy::route_table(shard.map_or_else(|| table.name(), |own| own.name(&table.name())), hosts)
     }
 
     /// It has each part once, with every policy that holds the part as an origin.

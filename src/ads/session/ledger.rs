@@ -342,7 +342,7 @@ impl Ledger {
         // Envoy reacts badly to being told that something it awaits does not exist.
         let (mut removed, stored) = (Vec::new(), resources.len());
         match self.r#type {
-            Type::Cluster | Type::Listener => removed = absent,
+            Type::Cluster | Type::Listener | Type::Scope => removed = absent,
             Type::Endpoint | Type::Route => resources.extend(absent.into_iter().map(|name| empty(self.r#type, name))),
             Type::Secret | Type::Extension => {}
         }
@@ -399,9 +399,9 @@ impl Ledger {
     }
 }
 
-/// Listeners and clusters have wildcards, and name all the rest.
+/// Listeners, clusters and scopes have wildcards, and name all the rest.
 fn is_root(r#type: Type) -> bool {
-    matches!(r#type, Type::Cluster | Type::Listener)
+    matches!(r#type, Type::Cluster | Type::Listener | Type::Scope)
 }
 
 /// An assignment without endpoints or a table without routes. The name is the first field of both.

@@ -61,7 +61,7 @@ use crate::{
     api::Key,
     snapshot::{
         Need, Part, Resources,
-        Type::{self, Cluster, Endpoint, Extension, Listener, Route, Secret},
+        Type::{self, Cluster, Endpoint, Extension, Listener, Route, Scope, Secret},
         Version,
     },
 };
@@ -74,6 +74,8 @@ const FILTER_PATIENCE: Duration = Duration::from_millis(500);
 const STAGE_SPACING: Duration = Duration::from_millis(500);
 /// How long a leftover outlasts its last use, for requests that were routed but still wait in a filter.
 const GRACE: Duration = Duration::from_secs(5);
+/// The same for a scope, which serves the connections of a listener that drains. Envoy's default for that is 10 minutes.
+const DRAIN: Duration = Duration::from_secs(15 * 60);
 const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
 
 /// Counts the snapshots that a session has seen.
@@ -168,7 +170,7 @@ impl Session {
         }
         let previous = self.latest.replace(resources.clone());
         let is_same = |r#type| previous.as_ref().map(|it| it.version_of(r#type)) == Some(resources.version_of(r#type));
-        if [Extension, Listener, Route].into_iter().all(is_same) {
+        if [Extension, Listener, Scope, Route].into_iter().all(is_same) {
             return;
         }
         let is_queued = self.stages.len() > 1;
@@ -263,6 +265,10 @@ impl Session {
             _ => self.ledgers[r#type as usize].as_mut()?.respond(offer, precedents, self.nonce + 1, now, |_| {}),
         }?;
         self.nonce += 1;
+        // A listener warms until its scopes come, and Envoy does not ask for those that another listener has.
+        if let (Listener, Some(scopes)) = (r#type, &mut self.ledgers[Scope as usize]) {
+            self.offers[Scope as usize].served().iter().flat_map(|all| all.keys()).for_each(|name| scopes.repeat(name));
+        }
         Some(response)
     }
 
@@ -306,7 +312,10 @@ impl Session {
                 && ![Endpoint, Secret].into_iter().filter_map(|it| self.ledger(it)).any(Ledger::is_searching);
             (&[Extension], is_warm || now >= *since + PATIENCE)
         } else {
-            (&[Listener, Route], has_answered(Extension).unwrap_or(true) || now >= *since + PATIENCE + FILTER_PATIENCE)
+            (
+                &[Listener, Scope, Route],
+                has_answered(Extension).unwrap_or(true) || now >= *since + PATIENCE + FILTER_PATIENCE,
+            )
         };
         if may_go {
             types.iter().for_each(|&r#type| self.offers[r#type as usize].set(r#type, resources, *generation, now));
@@ -324,9 +333,13 @@ impl Session {
         let routed = self.ledger(Route).map_or(self.offers[Route as usize].generation(), Ledger::oldest_generation);
 
         for (r#type, (offer, ledger)) in Type::ALL.into_iter().zip(self.offers.iter_mut().zip(&mut self.ledgers)) {
-            // A proxy lets go of these by unsubscribing. Of a cluster it cannot.
-            let is_held = |name: &str| r#type != Cluster && ledger.as_ref().is_some_and(|ledger| ledger.wants(name));
-            let unknown = offer.sweep(now, routed, |name| is_held(name) || needed.contains(&(r#type, name.clone())));
+            // A proxy lets go of these by unsubscribing. Of a cluster or a scope it cannot.
+            let is_held = |name: &str| {
+                !matches!(r#type, Cluster | Scope) && ledger.as_ref().is_some_and(|ledger| ledger.wants(name))
+            };
+            let grace = if r#type == Scope { DRAIN } else { GRACE };
+            let unknown =
+                offer.sweep(now, grace, routed, |name| is_held(name) || needed.contains(&(r#type, name.clone())));
             // A route table from an earlier stream serves the connections that drain on a listener of that time.
             if let Some(ledger) = ledger.as_mut().filter(|_| r#type != Route) {
                 unknown.iter().for_each(|name| ledger.repeat(name));

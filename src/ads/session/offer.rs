@@ -3,10 +3,10 @@
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
     sync::Arc,
-    time::Instant,
+    time::{Duration, Instant},
 };
 
-use super::{GRACE, Generation, standby::Standby};
+use super::{Generation, standby::Standby};
 use crate::snapshot::{Collection, Part, Resource, Resources, Type};
 
 #[derive(Default)]
@@ -83,11 +83,18 @@ impl Offer {
 
     /// Drops what has been unused for the grace period, given the generation of the proxy's oldest routes.
     /// Returns the inherited names that it may now be told do not exist.
-    pub fn sweep(&mut self, now: Instant, routed: Generation, is_used: impl Fn(&Arc<str>) -> bool) -> Vec<Arc<str>> {
-        for (name, _) in self.leftovers.extract_if(.., |name, leftover| leftover.expires(is_used(name), now)) {
+    pub fn sweep(
+        &mut self,
+        now: Instant,
+        grace: Duration,
+        routed: Generation,
+        is_used: impl Fn(&Arc<str>) -> bool,
+    ) -> Vec<Arc<str>> {
+        for (name, _) in self.leftovers.extract_if(.., |name, leftover| leftover.expires(is_used(name), grace, now)) {
             self.served.remove(&name);
         }
-        let expired = self.lost_parts.extract_if(.., |_, (lost, leftover)| leftover.expires(routed < *lost, now));
+        let expired =
+            self.lost_parts.extract_if(.., |_, (lost, leftover)| leftover.expires(routed < *lost, grace, now));
         for filter in expired.map(|((filter, _), _)| filter).collect::<HashSet<_>>() {
             let Some(wanted) = self.wanted.get(&filter).cloned() else { continue };
             let served = self.with_lost_parts(&wanted);
@@ -97,7 +104,7 @@ impl Offer {
             self.served.insert(self.standby.serve(wanted));
         }
         self.share();
-        let inherited = self.inherited.take_if(|(_, leftover)| leftover.expires(routed == 0, now));
+        let inherited = self.inherited.take_if(|(_, leftover)| leftover.expires(routed == 0, grace, now));
         inherited.into_iter().flat_map(|(names, _)| names).filter(|name| !self.served.contains_key(name)).collect()
     }
 
@@ -146,8 +153,8 @@ struct Leftover {
 }
 
 impl Leftover {
-    fn expires(&mut self, is_used: bool, now: Instant) -> bool {
+    fn expires(&mut self, is_used: bool, grace: Duration, now: Instant) -> bool {
         self.unused_since = (!is_used).then(|| self.unused_since.unwrap_or(now));
-        self.unused_since.is_some_and(|since| now >= since + GRACE)
+        self.unused_since.is_some_and(|since| now >= since + grace)
     }
 }

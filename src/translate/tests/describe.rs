@@ -61,7 +61,7 @@ fn name(upstream: Option<&Upstream>) -> String {
 
 fn listener(listener: &Listener) -> String {
     let chain = |chain: &Chain| match &chain.handler {
-        Handler::Http(table) => format!("table {table}"),
+        Handler::Http { table, .. } => format!("table {table}"),
         Handler::Tcp(backends) if backends.is_empty() => "closed".into(),
         Handler::Tcp(backends) => {
             join(backends.iter().map(|(weight, upstream)| format!("{weight} x {}", name(upstream.as_ref()))))

@@ -5,6 +5,7 @@ mod bad_clients;
 mod closing;
 mod delivery;
 pub mod rejections;
+mod shards;
 mod under_load;
 mod warming;
 

@@ -8,8 +8,9 @@ use serde_json::{Value, json};
 
 use super::Dice;
 
-const HOSTNAMES: [&str; 4] = ["*.test", "*.a.test", "a.test", "x.a.test"];
-const HOSTS: [&str; 6] = ["a.test", "A.Test", "b.test", "x.a.test", "z.a.test", "other"];
+const HOSTNAMES: [&str; 7] = ["*.test", "*.a.test", "a.test", "x.a.test", "b.test", "b.test.test", "c.test"];
+const HOSTS: [&str; 9] =
+    ["a.test", "A.Test", "b.test", "b.test.test", "C.TEST", "x.a.test", "z.a.test", "d.test", "other"];
 const PATHS: [&str; 8] = ["/", "/a", "/a/", "/ab", "/a/b", "/s.One", "/%7E%3a", "/%61"];
 const PATTERNS: [&str; 4] = ["/a.*", "/[ab]+", "(?i)/A/b|/b", r"^/\w+/z$"];
 const SEGMENTS: [&str; 8] = ["a", "a", "a", "b", "ab", "z", "A", ""];
@@ -17,11 +18,21 @@ const ODD_SEGMENTS: [&str; 16] = [
     ".", "..", "%2e%2E", "%61", "a%2Fb", "a%5cb", r"a\b", "%20", "%7e%3a", "a|{b}^", "%00", "a;b", "..;a", "..%2fa",
     "%2e;", "~%3A",
 ];
-const HEADERS: [(&str, &str); 4] = [("one", "1"), ("one", "11"), ("two", "2"), ("origin", "https://a.test")];
+const HEADERS: [(&str, &str); 5] =
+    [("one", "1"), ("one", "11"), ("two", "2"), ("origin", "https://a.test"), ("x-chancery-shard", "http/8000/v2/7")];
 const QUERIES: [&str; 7] = ["", "", "?", "?one=1", "?one=11&one=1", "?two=2&one=1", "?one=%31&two"];
 
 #[tokio::test]
 async fn explain_agrees_with_envoy() {
+    agree(false).await;
+}
+
+#[tokio::test]
+async fn explain_agrees_with_envoy_whose_tables_are_in_shards() {
+    agree(true).await;
+}
+
+async fn agree(is_sharded: bool) {
     let mut dice = Dice::seeded();
     let site = Site::new();
     let _servers = site.services(["blue", "green"], BackendBuilder::http);
@@ -49,7 +60,12 @@ async fn explain_agrees_with_envoy() {
     let certificate = tls_secret("all", &site.ca.issue(&HOSTS));
     site.apply("gateway", [gateway_with(&json!(listeners).to_string()), certificate, service("empty")]);
     site.apply("routes", &objects);
-    let (chancery, _envoy) = site.start().await;
+    let shards = policy("ListenerPolicy", "shards", "Gateway/web", "shardedRoutes: {}");
+    site.apply("shards", [if is_sharded { shards } else { "# whole".into() }]);
+    let (chancery, envoy) = site.start().await;
+    let dump = envoy.config_dump().await.to_string();
+    assert_eq!(dump.contains("scoped_rds"), is_sharded);
+    assert!(dump.contains(r#"{"ignore_case":true,"prefix":"c.test"}"#) || is_sharded, "no hosts share wider routes");
 
     let mut seen = BTreeMap::<String, usize>::new();
     for port in ports {
