@@ -45,6 +45,7 @@ var benchmarks = []benchmark{
 	{"fleet", largeFleet},
 	{"files", files},
 	{"cluster", largeCluster},
+	{"rivals", rivals},
 	{"growth", growth},
 	{"status", statusBurst},
 	{"unrelated", unrelated},
