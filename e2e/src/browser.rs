@@ -54,6 +54,41 @@ impl Browser {
         self.call("/url", json!({"url": url})).await.unwrap();
     }
 
+    pub async fn back(&self) {
+        self.call("/back", json!({})).await.unwrap();
+    }
+
+    /// Lays pages out as a phone of this width does.
+    pub async fn as_phone(&self, width: u32) {
+        let params = json!({"width": width, "height": 740, "deviceScaleFactor": 1, "mobile": true});
+        let command = json!({"cmd": "Emulation.setDeviceMetricsOverride", "params": params});
+        self.call("/goog/cdp/execute", command).await.unwrap();
+    }
+
+    /// Presses each key in turn, wherever the focus is. `\t` is Tab, and `\n` is Enter.
+    pub async fn press(&self, keys: &str) {
+        let keys = keys.replace('\t', "\u{E004}").replace('\n', "\u{E007}");
+        let strokes = keys.chars().flat_map(|key| ["keyDown", "keyUp"].map(|way| json!({"type": way, "value": key})));
+        let keyboard = json!({"type": "key", "id": "keyboard", "actions": strokes.collect::<Value>()});
+        self.call("/actions", json!({"actions": [keyboard]})).await.unwrap();
+    }
+
+    /// The value of an expression in JavaScript.
+    pub async fn eval(&self, expression: &str) -> Value {
+        self.call("/execute/sync", json!({"script": format!("return ({expression})"), "args": []})).await.unwrap()
+    }
+
+    /// Waits until an expression in JavaScript has this value.
+    pub async fn until_eval(&self, expression: &str, expected: impl Into<Value>) {
+        let expected = expected.into();
+        eventually(&format!("{expression} is {expected}"), async || {
+            let value = self.eval(expression).await;
+            ensure!(value == expected, "it is {value}");
+            Ok(())
+        })
+        .await
+    }
+
     /// Types into the field of this name.
     pub async fn fill(&self, name: &str, text: &str) {
         self.act(&format!("//input[@name='{name}']"), "value", json!({"text": text})).await;

@@ -57,7 +57,7 @@ pub async fn graph(State(server): State<Server>) -> Response {
 }
 
 /// The answers for all routes, in order. They may be about different snapshots.
-async fn each_route<T: Send + 'static>(
+pub async fn each_route<T: Send + 'static>(
     engine: &Engine,
     question: impl Fn(&Resolver, &Key) -> Option<T> + Clone + Send + 'static,
 ) -> Option<Vec<T>> {
@@ -78,7 +78,7 @@ async fn each_route<T: Send + 'static>(
     Some(answers)
 }
 
-fn not_ready() -> Response {
+pub fn not_ready() -> Response {
     refuse(StatusCode::SERVICE_UNAVAILABLE, "the configuration is not read yet")
 }
 

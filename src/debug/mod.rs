@@ -1,5 +1,7 @@
 //! Read-only views of a running server, as JSON over HTTP and as a page. None shows a secret.
 
+mod example;
+mod find;
 mod host;
 mod inspect;
 mod metrics;
@@ -9,6 +11,7 @@ mod probes;
 mod rate_limits;
 mod resources;
 mod rollout;
+mod route;
 
 use std::{collections::HashMap, sync::Arc};
 
@@ -61,6 +64,8 @@ impl Server {
             "/debug/resources?search=TEXT",
             "/debug/explain?url=URL&method=METHOD&header=NAME:VALUE&gateway=NS/NAME",
             "/debug/graph",
+            "/debug/routes?url=URL",
+            "/debug/routes/KIND/NS/NAME",
             "/debug/history",
         ];
         Router::new()
@@ -76,6 +81,8 @@ impl Server {
             .route("/debug/resources", get(search))
             .route("/debug/explain", get(inspect::explain))
             .route("/debug/graph", get(inspect::graph))
+            .route("/debug/routes", get(find::routes))
+            .route("/debug/routes/{kind}/{namespace}/{name}", get(route::describe))
             .route("/debug/history", get(history))
             .with_state(self)
             .merge(page::router())

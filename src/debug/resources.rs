@@ -7,6 +7,8 @@ use serde_json::{Value, json};
 
 use crate::{
     envoy,
+    explain::Request,
+    model::Hostname,
     snapshot::{Resource, Resources, Snapshot, Type},
 };
 
@@ -49,15 +51,19 @@ pub fn summary(gateway: &str, resources: &Resources) -> Value {
 /// The first resources, without their content, that have each word in their name, type, Gateway, hosts or origins.
 pub fn search(snapshot: &Snapshot, words: &str) -> Value {
     let words = words.to_lowercase();
+    let words: Vec<_> = words.split_whitespace().map(|word| (word, hostnames_for(word))).collect();
     let all = snapshot.gateways().flat_map(|(gateway, all)| {
         TYPES.into_iter().flat_map(|r#type| all.of(r#type).values()).map(move |resource| (gateway, resource))
     });
     let mut found = all.filter(|(gateway, resource)| {
-        words.split_whitespace().all(|word| {
+        words.iter().all(|(word, hostnames)| {
             let origins = resource.parts.iter().flat_map(|part| &part.origins).map(ToString::to_string);
             let ids = [*gateway, &resource.name].into_iter().chain(resource.parts.iter().map(|part| &part.id));
             let mut names = ids.map(ToString::to_string).chain(origins);
-            resource.r#type.label() == word || names.any(|name| name.to_lowercase().contains(word))
+            let mut parts = resource.parts.iter();
+            resource.r#type.label() == *word
+                || names.any(|name| name.to_lowercase().contains(word))
+                || parts.any(|part| hostnames.iter().any(|hostname| hostname.as_str() == &*part.id))
         })
     });
     let first = found.by_ref().take(MAX_FOUND);
@@ -65,6 +71,12 @@ pub fn search(snapshot: &Snapshot, words: &str) -> Value {
         .map(|(gateway, own)| json!({"gateway": gateway, "type": own.r#type, "name": own.name, "version": own.version}))
         .collect();
     json!({"resources": first, "leftOut": found.count()})
+}
+
+/// The host of a word that is a URL or a host, and the wildcards over it.
+fn hostnames_for(word: &str) -> Vec<Hostname> {
+    let host = Request::new("GET", word, &[]).map(|request| request.host);
+    host.iter().flat_map(Hostname::widening).filter(|own| !own.is_any() || word.contains("://")).collect()
 }
 
 fn by_label<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Type>, D::Error> {

@@ -1,7 +1,7 @@
 //! Questions about the present state, for `explain`, `diff` and the debug page. No stage may ask them: a listing is
 //! not a recorded read.
 
-use std::{iter, sync::Arc};
+use std::{fmt, iter, sync::Arc};
 
 use super::{
     Resolver, VirtualHostId,
@@ -9,15 +9,16 @@ use super::{
     cluster, endpoints,
     hosts::{Neighbourhood, is_taken},
     listener::Listener,
-    placement::{PlacedMatch, Stream},
+    placement::{Claim, PlacedMatch, Stream},
     policy,
-    policy::{Applied, Policy},
+    policy::{Applied, Effect, Policy},
     routes_of,
     rules::Rules,
 };
 use crate::{
     api::{Key, Name, Port, Transport, reason},
-    model::{BackendPort, Discovery, Frontend, Hostname, Protocol, Purpose, Upstream},
+    feature::{self, ExternalAuth},
+    model::{BackendPort, Discovery, Frontend, Hostname, Needs, Protocol, Purpose, Retry, Setting, Timeouts, Upstream},
 };
 
 /// A route of any kind that names a parent of ours, or one that does not exist.
@@ -107,6 +108,36 @@ impl Resolver {
         rule.map(|rule| policy::applied_on_rule(self, gateway, listener, &route, rule)).unwrap_or_default()
     }
 
+    /// A route's matches on one listener, or else the connections that it takes there.
+    pub fn placed_on(
+        &self,
+        route: &Key,
+        gateway: &Name,
+        listener: &Listener,
+    ) -> (Vec<Arc<PlacedMatch>>, Option<Arc<Stream>>) {
+        let Some(placement) = self.placements.get(route) else { return (Vec::new(), None) };
+        let is_here =
+            |own: &Claim| own.gateway == *gateway && own.port == listener.port && own.listener == listener.hostname;
+        let requests = placement.requests.iter().filter(|own| is_here(&own.claim)).cloned().collect();
+        (requests, placement.streams.iter().find(|own| is_here(&own.claim)).cloned())
+    }
+
+    /// The fields of a rule that do a policy's job, each with the setting that is in force in the end.
+    pub fn own_settings(&self, placed: &PlacedMatch) -> Vec<(&'static str, Effect)> {
+        let (rules, index) = (self.rules.get(&placed.claim.rank.route()), usize::from(placed.claim.rank.rule.0));
+        let Some(rule) = rules.iter().flat_map(|rules| &rules.requests).find(|rule| rule.index == index) else {
+            return Vec::new();
+        };
+        let (settings, locked) = (&placed.route.policies.settings, &placed.route.policies.locked);
+        let timeouts = settings.get::<Timeouts>().filter(|_| rule.timeouts != Timeouts::default());
+        let retry = settings.get::<Retry>().filter(|_| rule.retry.is_some() && locked.get::<Retry>().is_none());
+        let timeouts = timeouts.map(|own| ("timeouts", Setting::new(*own, Needs::default())));
+        let retry = retry.map(|own| ("retry", Setting::new(own.clone(), Needs::default())));
+        let filters = ExternalAuth::among(settings).map(|setting| ("filters", setting.clone()));
+        let all = filters.chain(timeouts).chain(retry);
+        all.map(|(field, setting)| (field, Effect::InForce { setting: Some(setting), locked: false })).collect()
+    }
+
     /// The policies that guard, whether or not they can be applied.
     pub fn all_guards(&self) -> Vec<Arc<Policy>> {
         self.policies.keys().iter().filter_map(|key| self.policies.get(key)).filter(|policy| policy.is_guard).collect()
@@ -158,5 +189,19 @@ impl Resolver {
         // The Gateway decides only the client certificate, which a cluster without TLS has no use for.
         let Discovery::Dns(groups) = cluster::cluster(self, &name, &upstream).discovery else { return Vec::new() };
         groups.iter().flat_map(|group| &group.endpoints).map(|(host, port)| format!("{host}:{port}")).collect()
+    }
+}
+
+/// It holds no key, and no value of a header that a policy sets.
+impl fmt::Display for Effect {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::InForce { setting, locked } => {
+                let setting = setting.as_ref().map_or("disabled".into(), feature::describe);
+                write!(f, "{setting}{}", if *locked { " (locked)" } else { "" })
+            }
+            Self::Overruled(by) => write!(f, "not applied, since {by} is locked"),
+            Self::Closes => f.write_str("it cannot be applied, and so closes the rule; see its status"),
+        }
     }
 }

@@ -1,43 +1,73 @@
 // `chancery explain` as a form. The answer follows the configuration as it changes.
 
-import { badge, code, el, get, latest, line, more, note, place } from "./parts.js";
+import { Address, go } from "./address.js";
+import { el, fill } from "./dom.js";
+import { write } from "./listing.js";
+import { badge, cited, code, line, more, note, sections } from "./parts.js";
+import { get, latest } from "./server.js";
 
-const METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS", "gRPC"];
+const METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS", "CONNECT", "TRACE", "gRPC"];
 const TONES = { forward: "good", redirect: "good", respond: "warn", close: "bad" };
 const ENDPOINTS_SHOWN = 10;
+// The names of the headers that are likely to hold a credential.
+const CREDENTIAL = /auth|cookie|credential|jwt|key|pass|secret|session|signature|token/i;
 
 const method = el("select", { ariaLabel: "Method" }, METHODS.map((name) => el("option", {}, name)));
 const url = el("input", { name: "url", ariaLabel: "URL", placeholder: "https://shop.example.com/cart", required: true });
 const headers = el("textarea", { ariaLabel: "Headers", placeholder: "Headers, one on each line: X-Canary: yes", rows: 2 });
 const form = el("form", { spellcheck: false, onsubmit }, el("div", { className: "bar" }, method, url, el("button", {}, "Explain")), headers);
-const results = el("div");
+const [remark, results] = [el("div", { className: "remark" }), el("div")];
 const show = latest(results);
-let question;
+// By address, the questions as they were typed. An address gets sent on and stays in the browser's history, so it holds
+// no credential.
+const typed = new Map();
+let question = {};
 
 export default {
-  root: el("section", {}, form, results),
-  load: () => question && ask(),
+  root: el("section", {}, form, remark, results),
+  show(address) {
+    const shared = { method: address.get("method") || "GET", url: address.get("url"), header: address.all("header") };
+    question = typed.get(String(address)) ?? shared;
+    write(method, question.method);
+    write(url, question.url);
+    write(headers, question.header.join("\n"));
+    const withheld = shared.header.filter((text) => isCredential(text) && text.endsWith(":")).map(nameOf);
+    fill(remark, withheld.length > 0 && note(`This page's address leaves out the value of ${withheld.join(", ")}.`));
+    ask();
+  },
+  load: (isChanged) => isChanged && ask(),
 };
+
+const nameOf = (header) => header.split(":")[0].trim();
+const isCredential = (header) => CREDENTIAL.test(nameOf(header));
 
 function onsubmit(event) {
   event.preventDefault();
-  const isGrpc = method.value === "gRPC";
-  const lines = headers.value.split("\n").filter((text) => text.trim());
-  if (isGrpc && !/^\s*content-type:/im.test(headers.value)) lines.push("content-type: application/grpc");
-  question = [["method", isGrpc ? "POST" : method.value], ["url", url.value], ...lines.map((text) => ["header", text])];
-  ask();
+  const header = headers.value.split("\n").filter((text) => text.trim());
+  const address = new Address("explain", {
+    method: method.value !== "GET" && method.value,
+    url: url.value.replace(/^(\s*(?:\w+:\/\/)?)[^/?#]*@/, "$1"),
+    header: header.map((text) => (isCredential(text) ? `${text.trim().split(/[:\s]/)[0]}:` : text)),
+  });
+  typed.set(String(address), { method: method.value, url: url.value, header });
+  go(address);
 }
 
 function ask() {
-  return show(async () => {
-    const { explanations, error } = await get("debug/explain", question);
+  const isGrpc = question.method === "gRPC";
+  const lacksType = isGrpc && !question.header.some((text) => nameOf(text).toLowerCase() === "content-type");
+  const lines = [...question.header, ...(lacksType ? ["content-type: application/grpc"] : [])];
+  const query = [["method", isGrpc ? "POST" : question.method], ["url", question.url], ...lines.map((text) => ["header", text])];
+  return show(JSON.stringify(query), async () => {
+    if (!question.url) return [];
+    const { explanations, error } = await get("debug/explain", query);
     if (error) throw new Error(error);
     return explanations.map(explanation);
   });
 }
 
-function explanation(own) {
-  const sections = {
+const explanation = (own) =>
+  sections({
     Gateway: own.gateway,
     Result: [badge(own.status >= 500 ? "bad" : TONES[own.outcome], own.outcome), ` ${own.summary}`],
     Rejected: own.rejections.map((text) => el("p", { className: "bad" }, text)),
@@ -49,13 +79,7 @@ function explanation(own) {
     Policies: own.policies.map(cited),
     Backends: own.backends.map(backend),
     "Near misses": own.nearMisses.length > 0 && [own.nearMisses.map(miss), more(own.nearMissesLeftOut)],
-  };
-  const filled = Object.entries(sections).filter(([, content]) => content && content.length !== 0);
-  return el("dl", {}, filled.map(([heading, content]) => [el("dt", {}, heading), el("dd", {}, content)]));
-}
-
-const cited = (own) =>
-  line(el("strong", {}, own.object), " ", code(own.section), ` ${own.detail} `, el("small", {}, place(own)));
+  });
 
 const miss = (own) => [cited(own), note(own.why)];
 

@@ -4,6 +4,9 @@
 
 import { number } from "./parts.js";
 
+/** The column of the routes. */
+export const ROUTES = 2;
+
 // What a node says of an outage, by its cause.
 const CAUSES = {
   Unattached: "not attached",
@@ -25,6 +28,8 @@ export function toneOf({ type, status }) {
   if (type.startsWith("chancery.dev/") && type !== "chancery.dev/Serving") return "warn";
   return { True: "good", False: "bad" }[status] ?? "warn";
 }
+
+export const nodesOf = (strands) => [...new Set(strands.flatMap((strand) => strand.nodes))];
 
 /** The least healthy come first. */
 export function strandsOf(graph) {
@@ -58,7 +63,16 @@ function strand(own) {
   const ancestry = (node) => [...node.from.flatMap(ancestry), node];
   const nodes = [...ancestry(own), ...own.to];
   const [rank, rankAbove] = [[own, ...own.to], nodes].map((all) => Math.min(...all.map((node) => TONES.indexOf(node.tone))));
-  return { nodes, rank, rankAbove, text: nodes.flatMap((node) => [node.id, node.detail, ...node.matches]).join(" ") };
+  // A Gateway and a backend also tell of the outages of other routes than this one.
+  const names = nodes.flatMap((node) => [node.id, node.detail, ...node.matches, ...reasonsOf(node.conditions)]);
+  const reasons = [own.state, ...[own, ...own.to].map((node) => node.reason), ...reasonsOf(own.problems), ...reasonsOf(own.outages)];
+  return { id: own.id, nodes, rank, rankAbove, text: [...names, ...reasons].join(" ") };
+}
+
+/** Of conditions, problems or outages. */
+function reasonsOf(all) {
+  const faults = all.filter((own) => !own.status || toneOf(own) !== "good");
+  return faults.flatMap(({ type, reason, cause, message }) => [type, reason, CAUSES[cause], message]);
 }
 
 function node(column, id, own) {
@@ -94,7 +108,7 @@ function route({ id, hostnames, matches, report, ...own }, listeners, backends) 
   const parents = report?.status?.parents ?? [];
   const about = ({ name, sectionName }) => [name, sectionName].filter(Boolean).join("#");
   const taken = matches.length > 1 ? `${matches.length} matches` : matches.join();
-  return node(2, id, {
+  return node(ROUTES, id, {
     detail: hostnames.filter((name) => name !== "*").join(", ") || taken,
     matches,
     conditions: parents.flatMap((one) => one.conditions.map((own) => ({ ...own, parent: about(one.parentRef) }))),

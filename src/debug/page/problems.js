@@ -1,6 +1,9 @@
 // What `chancery check` would say of all that is served, policies and backends included.
 
-import { Listing, badge, code, el, empty, fill, get, note, number, place, table } from "./parts.js";
+import { el, fill } from "./dom.js";
+import { Listing } from "./listing.js";
+import { badge, code, empty, note, number, place, table } from "./parts.js";
+import { get } from "./server.js";
 
 const GRAVITY = ["failing", "degraded", "error", "warning"];
 
@@ -14,16 +17,13 @@ const listing = new Listing({
     fill(results, page.length ? table(["", "Object", "Field", "Problem"], page.map(row)) : empty(nothing));
   },
 });
-let shown;
 
 export default {
   root: el("section", {}, listing.bar, results),
-  // Moving an object to another line or file changes no configuration.
-  live: true,
+  show: (address) => listing.show(address),
+  // Moving an object to another line or file changes no configuration, so every poll loads.
   async load() {
     const answer = await get("debug/problems");
-    // Drawing the same again would only take away the reader's selection.
-    if (shown === (shown = JSON.stringify(answer))) return;
     const all = [...answer.errors, ...answer.objects.flatMap(rowsOf), ...answer.warnings];
     listing.set(all.sort((a, b) => GRAVITY.indexOf(a.severity) - GRAVITY.indexOf(b.severity)));
   },

@@ -1,6 +1,9 @@
 // The proxies that are connected to this replica. Those that need attention come first.
 
-import { Listing, badge, code, el, empty, fill, get, line, note, number, table, time } from "./parts.js";
+import { el, fill } from "./dom.js";
+import { Listing } from "./listing.js";
+import { badge, code, empty, line, note, number, table, time } from "./parts.js";
+import { get } from "./server.js";
 
 const STATES = new Map([["rejected", "bad"], ["waiting", "warn"], ["pending", "warn"], ["synced", "good"]]);
 const HEADINGS = ["State", "Proxy", "Gateway", "Address", "Envoy", "Protocol", "Holds version", "Connected"];
@@ -11,18 +14,16 @@ const listing = new Listing({
   label: "Search proxies",
   size: 100,
   controls: counts,
-  text: (own) => [own.state, own.id, own.gateway, own.address, own.envoyVersion, own.variant, own.version].join(" "),
+  text: ({ state, id, gateway, address, envoyVersion, variant, version, rejections }) =>
+    [state, id, gateway, address, envoyVersion, variant, version, ...rejections.map((own) => own.message)].join(" "),
   draw: (page) => fill(results, page.length ? table(HEADINGS, page.map(row)) : empty("No proxy to show.")),
 });
-let shown;
 
 export default {
   root: el("section", {}, listing.bar, results),
-  live: true,
+  show: (address) => listing.show(address),
   async load() {
     const { nodes } = await get("debug/nodes");
-    // Drawing the same again would only take away the reader's selection.
-    if (shown === (shown = JSON.stringify(nodes))) return;
     const groups = [...STATES].map(([state, tone]) => [state, tone, nodes.filter((own) => own.state === state)]);
     fill(counts, groups.map(([state, tone, all]) => badge(all.length ? tone : "", `${number(all.length)} ${state}`)));
     listing.set(groups.flatMap(([, , all]) => all));

@@ -1,35 +1,49 @@
-// The xDS resources. The server searches them, and sends only the one that is opened.
+// The xDS resources. The server searches them, and sends only the one that is chosen.
 
-import { code, el, empty, get, latest, more, note, number, searchBox, table, wordsOf } from "./parts.js";
+import { el } from "./dom.js";
+import { searchBox, wordsOf, write } from "./listing.js";
+import { code, empty, more, note, number, table } from "./parts.js";
+import { get, latest } from "./server.js";
 
 const LINES_SHOWN = 1000;
 const LINES_BEFORE = 8;
 const ORIGINS_SHOWN = 4;
 
-const search = searchBox("Search by name, type, Gateway, host or source object", list);
+const search = searchBox("Search by name, type, Gateway, host or source object");
 const [results, content] = [el("div"), el("div", { className: "content" })];
 const [showResults, showContent] = [latest(results), latest(content)];
-let opened;
+let address, revealed;
 
 export default {
   root: el("section", {}, el("div", { className: "bar" }, search), el("div", { className: "halves" }, results, content)),
-  load: () => Promise.all([list(), opened && open(opened)]),
+  show(next) {
+    address = next;
+    write(search, address.get("search"));
+    list();
+    open();
+  },
+  load: (isChanged) => isChanged && Promise.all([list(), open()]),
 };
 
 function list() {
-  return showResults(async () => {
-    const { resources, leftOut } = await get("debug/resources", { search: search.value });
-    const row = (own) => [own.gateway, own.type, el("button", { className: "link", onclick: () => open(own) }, own.name)];
+  return showResults(address.get("search"), async () => {
+    const { resources, leftOut } = await get("debug/resources", { search: address.get("search") });
+    const row = ({ gateway, type, name }) => {
+      const chosen = `${gateway} ${type} ${name}`;
+      const ariaCurrent = chosen === address.get("chosen") || null;
+      return [gateway, type, el("a", { href: address.with({ chosen }), ariaCurrent }, name)];
+    };
     return resources.length ? [table(["Gateway", "Type", "Name"], resources.map(row)), more(leftOut)] : empty("No resource to show.");
   });
 }
 
-function open(own) {
-  opened = own;
-  const [route, query] = [`debug/snapshots/${own.gateway}`, { type: own.type, name: own.name }];
-  return showContent(async () => {
+async function open() {
+  const [, namespace, gateway, type, name] = address.get("chosen").match(/^([\w-]+)\/(\w[\w.-]*) (\w+) (.+)$/) ?? [];
+  const [route, query] = [`debug/snapshots/${namespace}/${gateway}`, { type, name }];
+  const isShown = await showContent(address.get("chosen"), async () => {
+    if (!name) return [];
     const [found] = (await get(route, query)).resources;
-    if (!found) return note(`${own.name} is no longer served.`);
+    if (!found) return note(`${name} is no longer served.`);
     const whole = el("a", { href: `${route}?${new URLSearchParams(query)}` }, "JSON");
     return [
       el("div", { className: "bar" }, el("h3", {}, found.name), code(found.version), whole),
@@ -38,11 +52,19 @@ function open(own) {
       excerpt(JSON.stringify(found.resource, null, 2).split("\n")),
     ];
   });
+  if (isShown && revealed !== (revealed = address.get("chosen"))) reveal();
+}
+
+function reveal() {
+  const [lines, mark] = [content.querySelector("pre"), content.querySelector("mark")];
+  lines?.scrollTo(0, mark ? mark.offsetTop - lines.clientHeight / 4 : 0);
+  // In a narrow window the content is above the list.
+  if (lines && content.getBoundingClientRect().top < 0) content.scrollIntoView();
 }
 
 /** A large route table opens where it first holds the longest word that was searched for. */
 function excerpt(lines) {
-  const [word = ""] = wordsOf(search).sort((a, b) => b.length - a.length);
+  const [word = ""] = wordsOf(address).sort((a, b) => b.length - a.length);
   const holds = (text) => word !== "" && text.toLowerCase().includes(word);
   const found = lines.findIndex(holds);
   const start = lines.length > LINES_SHOWN ? Math.max(0, found - LINES_BEFORE) : 0;

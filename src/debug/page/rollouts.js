@@ -1,20 +1,20 @@
 // Each Gateway's rollout: its steps, who holds what, the two error rates, the difference, and what came before.
 
-import { badge, code, el, empty, fill, get, line, more, note, number, table, time } from "./parts.js";
+import { el, fill } from "./dom.js";
+import { badge, code, empty, line, more, note, number, table, time } from "./parts.js";
+import { get } from "./server.js";
 
 const TONES = { rolling: "warn", queued: "", held: "bad", takenBack: "bad", undone: "warn", rolledOut: "good" };
 const WORDS = { takenBack: "taken back", rolledOut: "rolled out" };
 const ROWS_SHOWN = 50;
 
 const root = el("section");
-let shown;
 
 export default {
   root,
-  live: true,
+  show() {},
   async load() {
     const { rollouts } = await get("debug/rollouts");
-    if (shown === (shown = JSON.stringify(rollouts))) return;
     fill(root, rollouts.length ? rollouts.map(gateway) : empty("No Gateway has a RolloutPolicy, and nothing has changed yet."));
   },
 };
@@ -27,7 +27,7 @@ function gateway(own) {
   const proxies = Object.entries(own.proxies).sort(([, one], [, other]) => other - one);
   return el(
     "article",
-    { className: "rollout" },
+    { className: "rollout", data: { id: own.gateway } },
     el("h2", {}, own.gateway),
     note(own.summary),
     own.policy && el("p", { className: "steps" }, own.steps.map(step), badge("", "all")),

@@ -1,130 +1,91 @@
-// Draws Gateways, listeners, routes and backends, a page of routes at a time. Choosing a node keeps what runs through it.
+// Gateways, listeners, routes and backends, a page of routes at a time. Choosing a node keeps what runs through it.
 
-import { strandsOf, toneOf } from "./graph.js";
-import { Listing, badge, code, el, empty, fill, get, line, note, number, table } from "./parts.js";
+import { Address } from "./address.js";
+import * as details from "./details.js";
+import { el, fill, withId } from "./dom.js";
+import { count, draw, drawing, headings } from "./drawing.js";
+import { ROUTES, strandsOf } from "./graph.js";
+import { Listing } from "./listing.js";
+import { Unreachable, get, latest } from "./server.js";
 
-const COLUMNS = ["Gateways", "Listeners", "Routes", "Backends"];
-// Widths are percentages of the drawing's, and heights are pixels. The stylesheet leaves both to this file.
-const [COLUMN_STEP, NODE_WIDTH, ROW_STEP, NODE_HEIGHT] = [26.25, 21.25, 66, 54];
-const BAND_GAP = 0.35;
+// A word with a scheme, or one that begins with a host that has a dot or a port. A name such as `default/shop` is neither.
+const URL_LIKE = /^(\w+:\/\/.|[\w-]+(\.[\w-]|:\d))/;
 
-const drawing = el("div", { className: "drawing" });
-const details = el("aside", { hidden: true });
-const listing = new Listing({ label: "Search names, hostnames and paths", size: 40, text: (strand) => strand.text, draw });
-const headings = el("div", { className: "headings" });
-let strands = [];
-let chosen = null;
+const [summary, rules, conditions] = [el("div"), el("div", { className: "rules" }), el("div")];
+const aside = el("aside", { hidden: true }, summary, rules, conditions);
+const showRules = latest(rules);
+const listing = new Listing({
+  label: "Search names, hosts, paths and reasons, or paste a URL",
+  size: 40,
+  text: (strand) => strand.text,
+  holds: (strand, word) => word === found.url?.toLowerCase() && found.ranks.has(strand.id),
+  draw: (page) => draw(page, linkOf, found.url === urlOf() ? "Nothing to show." : "Searching…"),
+});
+let address = new Address("routes");
+let [strands, chosen] = [null, null];
+// The routes that the server finds for the URL in the search, each with its place among them.
+let found = { url: undefined, ranks: new Map() };
 
 export default {
-  root: el("section", {}, listing.bar, details, headings, drawing),
-  async load() {
-    strands = strandsOf(await get("debug/graph"));
-    const nodes = nodesOf(strands);
-    fill(headings, COLUMNS.map((_, column) => heading(column, nodes.filter((node) => node.column === column))));
-    choose(chosen);
+  root: el("section", {}, listing.bar, aside, headings, drawing),
+  show(next, isNew) {
+    const [before, after] = [address.get("chosen"), next.get("chosen")];
+    address = next;
+    if (after !== before) fill(rules);
+    redraw();
+    if (isNew && after && after !== before) scrollTo(0, 0);
+    if (isNew && before && !after) (withId(drawing, before) ?? drawing.querySelector("a"))?.focus();
+    // The next poll says that the server is unreachable, and asks again.
+    if (found.url !== urlOf()) findUrl().catch(() => {});
+    describe();
+  },
+  async load(isChanged) {
+    if (isChanged) {
+      strands = strandsOf(await get("debug/graph"));
+      count(strands);
+      await findUrl();
+    }
+    // Moving a route to another line or file changes no configuration.
+    await describe();
   },
 };
 
-const nodesOf = (strands) => [...new Set(strands.flatMap((strand) => strand.nodes))];
+const urlOf = () => address.get("search").split(/\s+/).find((word) => URL_LIKE.test(word));
 
-function heading(column, nodes) {
-  const failing = nodes.filter((node) => node.tone === "bad").length;
-  const counts = [badge("", number(nodes.length)), failing > 0 && badge("bad", `${number(failing)} failing`)];
-  return at(el("div", {}, el("h2", {}, COLUMNS[column]), counts), column);
+async function findUrl() {
+  const url = urlOf();
+  const unlessMalformed = (error) => (error instanceof Unreachable ? Promise.reject(error) : {});
+  const { routes = [] } = url ? await get("debug/routes", { url }).catch(unlessMalformed) : {};
+  if (url === urlOf()) found = { url, ranks: new Map(routes.map((id, rank) => [id, rank])) };
+  redraw();
 }
 
-function choose(id, page) {
+function redraw() {
+  if (!strands) return listing.show(address);
+  const id = address.get("chosen");
   const isIt = (node) => node.id === id;
   const through = strands.filter((strand) => strand.nodes.some(isIt));
-  const node = through[0]?.nodes.find(isIt);
-  chosen = node?.id ?? null;
-  details.hidden = !node;
-  fill(details, node && describe(node));
-  listing.set(node ? through : strands, page);
+  chosen = through[0]?.nodes.find(isIt);
+  aside.hidden = !id;
+  // A route's drawing is small and its details are long. Of any other node it is the other way round.
+  const isBelow = chosen?.column === ROUTES;
+  if (isBelow !== (drawing.nextSibling === aside)) (isBelow ? drawing : listing.bar).after(aside);
+  const title = details.title(id, chosen ? chosen.detail : "is not in the configuration", choosing(null));
+  fill(summary, id && [title, chosen && details.faults(chosen)]);
+  fill(conditions, chosen && details.conditions(chosen));
+  const rank = (strand) => found.ranks.get(strand.id) ?? found.ranks.size;
+  listing.show(address, (chosen ? through : strands).toSorted((a, b) => rank(a) - rank(b)));
 }
 
-function describe({ id, detail, matches, conditions, problems, outages }) {
-  const condition = (own) => [
-    [badge(toneOf(own), `${own.type}: ${own.status}`), own.parent && ` on ${own.parent}`],
-    own.reason,
-    own.message,
-  ];
-  const problem = ({ pointer, message, remedy }) => line(code(pointer), ` ${message}`, note(remedy));
-  const outage = ({ pointer, message, remedy }) =>
-    el("div", { className: "outage bad" }, el("strong", {}, message), note(pointer && [code(pointer), " "], remedy));
-  const isOutage = (own) => outages.some(({ pointer, message }) => pointer === own.pointer && message.endsWith(own.message));
-  return [
-    el("div", { className: "bar" }, el("h3", {}, id), note(detail), el("button", { onclick: () => choose(null, 0) }, "Show all")),
-    outages.map(outage),
-    matches.length > 1 && el("p", { className: "matches" }, matches.map(code)),
-    conditions.length > 0 && table(["Condition", "Reason", "Message"], conditions.map(condition)),
-    problems.filter((own) => !isOutage(own)).map(problem),
-  ];
+function describe() {
+  const route = chosen?.column === ROUTES && chosen;
+  return showRules(route?.id, async () => route && details.rules(route));
 }
 
-function draw(page) {
-  const nodes = nodesOf(page);
-  const edges = nodes.flatMap((node) => [...node.from.map((from) => [from, node]), ...node.to.map((to) => [node, to])]);
-  const rows = arrange(page);
-  const height = Math.max(1, ...[...rows.values()].map((row) => row + 1)) * ROW_STEP;
-  const canvas = svg("svg", { viewBox: `0 0 100 ${height}`, preserveAspectRatio: "none" });
-  const focused = document.activeElement.dataset.id;
-  drawing.style.height = `${height}px`;
-  fill(canvas, edges.map((ends) => curve(ends, rows)));
-  fill(drawing, nodes.length ? [canvas, nodes.map((node) => box(node, rows.get(node)))] : empty("Nothing to show."));
-  if (focused) drawing.querySelector(`[data-id="${CSS.escape(focused)}"]`)?.focus({ preventScroll: true });
+/** A route has no pages of its own, so the way back from it leads to the page that it was on. */
+function choosing(node) {
+  const keepsPage = [chosen, node].every((own) => !own || own.column === ROUTES);
+  return address.with({ chosen: node?.id, page: keepsPage && address.get("page") });
 }
 
-/**
- * A band of rows for what fails on each Gateway, and then one for the rest of each. In a band, a backend is level with its
- * first route, or else as near below as it can be.
- */
-function arrange(page) {
-  const rows = new Map();
-  const free = COLUMNS.map(() => 0);
-  for (const band of Map.groupBy(page, ({ rank, nodes: [first] }) => `${rank === 0} ${first.column === 0 && first.id}`).values()) {
-    free.fill(rows.size && Math.max(...free) + BAND_GAP);
-    for (const node of nodesOf(band).filter((node) => !rows.has(node))) {
-      rows.set(node, Math.max(free[node.column], node.column === 3 ? free[2] - 1 : 0));
-      free[node.column] = rows.get(node) + 1;
-    }
-  }
-  return rows;
-}
-
-function box({ id, column, kind, name, detail, tone, reason }, row) {
-  const properties = { className: `node ${tone}`, title: `${id}\n${detail}`, ariaPressed: id === chosen };
-  const second = el("small", {}, kind, reason ? [" · ", el("b", {}, reason)] : detail && ` · ${detail}`);
-  const button = el("button", properties, el("strong", {}, name), second);
-  button.onclick = () => choose(id === chosen ? null : id, 0);
-  button.onpointerenter = () => light(id);
-  button.onpointerleave = () => light(null);
-  button.dataset.id = id;
-  Object.assign(button.style, { top: `${row * ROW_STEP}px`, height: `${NODE_HEIGHT}px` });
-  return at(button, column);
-}
-
-function light(id) {
-  for (const path of drawing.querySelectorAll("path")) {
-    path.classList.toggle("lit", path.dataset.from === id || path.dataset.to === id);
-  }
-}
-
-function at(element, column) {
-  Object.assign(element.style, { left: `${column * COLUMN_STEP}%`, width: `${NODE_WIDTH}%` });
-  return element;
-}
-
-function curve([from, to], rows) {
-  const [x1, x2] = [from.column * COLUMN_STEP + NODE_WIDTH, to.column * COLUMN_STEP];
-  const [y1, y2] = [from, to].map((node) => rows.get(node) * ROW_STEP + NODE_HEIGHT / 2);
-  const middle = (x1 + x2) / 2;
-  const d = `M${x1} ${y1}C${middle} ${y1} ${middle} ${y2} ${x2} ${y2}`;
-  return svg("path", { d, class: to.tone, "data-from": from.id, "data-to": to.id });
-}
-
-function svg(tag, attributes) {
-  const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
-  Object.entries(attributes).forEach(([name, value]) => element.setAttribute(name, value));
-  return element;
-}
+const linkOf = (node) => (node === chosen ? { href: choosing(null), ariaCurrent: true } : { href: choosing(node) });
