@@ -105,6 +105,7 @@ async fn an_answer_outlasts_the_server_and_a_question_asked_meanwhile_is_answere
     page.until(".rule", &["prefix /api/r007"]).await;
     estate.chancery.process.kill().await;
     page.until("#alert", &["unreachable since"]).await;
+    assert!(page.texts(".rule").await.concat().contains("prefix /api/r007"));
     page.click("Explain").await;
     page.until("p.bad", &["the server did not answer"]).await;
     estate.chancery.restart().await;

@@ -40,7 +40,7 @@ export async function rules({ kind, name }) {
 }
 
 const rule = ({ matches, handlings }) =>
-  el("div", { className: "rule" }, sections({ [`Rule ${matches[0]?.section ?? ""}`]: matches.map(match) }), handlings.map(handling));
+  el("div", { className: "rule" }, sections({ Rule: el("strong", {}, matches[0]?.section), Matches: matches.map(match) }), handlings.map(handling));
 
 function match({ detail, example, ...own }) {
   const question = example && new Address("explain", { method: example.method, url: example.url, header: example.headers });
