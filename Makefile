@@ -77,3 +77,4 @@ envoy: $(if $(ENVOY_BIN)$(shell command -v envoy),,.tools/bin/envoy) ## Get Envo
 include proto/envoy.mk
 include e2e/cluster/cluster.mk
 include e2e/bench/bench.mk
+include deploy/dist.mk

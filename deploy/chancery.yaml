@@ -238,8 +238,8 @@ spec:
           args:
             - serve
             - --kubernetes
-            - --xds-address=0.0.0.0:18000
-            - --metrics-address=0.0.0.0:18002
+            - --xds-address=[::]:18000
+            - --metrics-address=[::]:18002
             - --service-name=chancery
             - --advertise-address=chancery.chancery-system.svc.cluster.local:18000
             - --controller-name=chancery.dev/gateway-controller
@@ -250,6 +250,8 @@ spec:
               valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
             - name: CHANCERY_POD_NAME
               valueFrom: {fieldRef: {fieldPath: metadata.name}}
+            - name: CHANCERY_POD_IPS
+              valueFrom: {fieldRef: {fieldPath: status.podIPs}}
           ports:
             - {name: xds, containerPort: 18000}
             - {name: metrics, containerPort: 18002}

@@ -1,6 +1,9 @@
 //! Envoy bootstraps that point a proxy at Chancery, filled in from the templates in `envoy-bootstrap/`.
 
-use std::{net::IpAddr, str::FromStr};
+use std::{
+    net::{IpAddr, SocketAddr},
+    str::FromStr,
+};
 
 use serde_json::{Value, json};
 
@@ -67,12 +70,33 @@ impl Bootstrap {
     pub fn for_pod(&self, bind_address: IpAddr) -> Value {
         let mut pod = template!("pod.yaml");
         for listener in pod["static_resources"]["listeners"].as_array_mut().into_iter().flatten() {
-            listener["address"]["socket_address"]["address"] = bind_address.to_string().into();
+            bind(listener, bind_address);
         }
         let mut bootstrap = self.to_json();
         bootstrap["admin"]["address"].take();
         add(&mut bootstrap, pod);
         bootstrap
+    }
+}
+
+/// Gives a bootstrap the listener for `/metrics` that a pod has.
+pub fn add_metrics(bootstrap: &mut Value, address: SocketAddr) {
+    let mut pod = template!("pod.yaml");
+    let mut listener = pod["static_resources"]["listeners"][1].take();
+    bind(&mut listener, address.ip());
+    listener["address"]["socket_address"]["port_value"] = address.port().into();
+    pod["static_resources"]["listeners"] = json!([listener]);
+    pod["admin"]["address"] = bootstrap["admin"]["address"].clone();
+    pod["static_resources"]["clusters"][0]["load_assignment"]["endpoints"][0]["lb_endpoints"][0]["endpoint"] =
+        pod["admin"].clone();
+    add(bootstrap, pod);
+}
+
+fn bind(listener: &mut Value, address: IpAddr) {
+    let socket = &mut listener["address"]["socket_address"];
+    socket["address"] = address.to_string().into();
+    if address.is_ipv6() && address.is_unspecified() {
+        socket["ipv4_compat"] = true.into();
     }
 }
 

@@ -16,7 +16,10 @@ use crate::{
 
 /// For revisions that change only endpoints, and again for the others, so that pod churn pushes out no edit.
 const REVISIONS_KEPT: usize = 50;
-const NAMES_KEPT: usize = 20;
+/// Of a revision's Gateways, causes and resources, in the list of all revisions.
+const NAMES_LISTED: usize = 20;
+/// Of a large revision's causes, and again of its resources. All large revisions together keep twice as many.
+const NAMES_KEPT: usize = 25_000;
 
 #[derive(Clone, Default, Serialize)]
 pub struct History {
@@ -24,6 +27,9 @@ pub struct History {
     batches: u64,
     /// The newest first.
     revisions: VecDeque<Arc<Revision>>,
+    /// The latest of those that have more names than are listed, in full. The newest first.
+    #[serde(skip)]
+    large: VecDeque<Arc<Revision>>,
 }
 
 #[derive(Serialize)]
@@ -74,22 +80,51 @@ impl History {
         if changes.is_empty() {
             return;
         }
-        let gateways = changes.chunk_by(|a, b| a.gateway == b.gateway).take(NAMES_KEPT).map(|own| &own[0].gateway);
+        let gateways = changes.chunk_by(|a, b| a.gateway == b.gateway).take(NAMES_LISTED).map(|own| &own[0].gateway);
         let endpoints_only = changes.iter().all(|change| change.r#type == Type::Endpoint);
-        self.revisions.push_front(Arc::new(Revision {
+        let whole = Revision {
             time: Timestamp::now(),
             versions: gateways.map(|name| (name.clone(), new.gateway(name).map(|all| all.version()))).collect(),
             causes,
             resources: changes.iter().take(NAMES_KEPT).cloned().collect(),
             resource_count: changes.len(),
             endpoints_only,
-        }));
+        };
+        self.revisions.push_front(Arc::new(whole.listed()));
         let mut alike = 0;
         self.revisions.retain(|revision| {
             let is_alike = revision.endpoints_only == endpoints_only;
             alike += usize::from(is_alike);
             !is_alike || alike <= REVISIONS_KEPT
         });
+        if whole.causes.count.max(whole.resource_count) > NAMES_LISTED {
+            self.large.push_front(Arc::new(whole));
+        }
+        self.large.retain(|own| self.revisions.iter().any(|listed| listed.time == own.time));
+        while self.large.iter().map(|own| own.causes.first.len() + own.resources.len()).sum::<usize>() > 2 * NAMES_KEPT
+        {
+            let churn = self.large.iter().rposition(|own| own.endpoints_only);
+            self.large.remove(churn.unwrap_or(self.large.len() - 1));
+        }
+    }
+
+    /// With only the revision of this time, and all its names that are still kept.
+    pub fn only(self, time: &str) -> Self {
+        let time = time.parse().ok();
+        let found = self.large.iter().chain(&self.revisions).find(|own| Some(own.time) == time).cloned();
+        Self { revisions: found.into_iter().collect(), ..self }
+    }
+}
+
+impl Revision {
+    fn listed(&self) -> Self {
+        let first = self.causes.first.iter().take(NAMES_LISTED).cloned().collect();
+        Self {
+            versions: self.versions.clone(),
+            causes: Causes { first, count: self.causes.count },
+            resources: self.resources.iter().take(NAMES_LISTED).cloned().collect(),
+            ..*self
+        }
     }
 }
 

@@ -1,20 +1,40 @@
 # The targets that need the test cluster, and so root on Debian. The Makefile at the top includes this file.
 
 CLUSTER := e2e/cluster/cluster
-CLUSTER_PACKAGES := busybox-static conntrack containerd containernetworking-plugins iproute2 iptables openssl procps runc
+CLUSTER_PACKAGES := busybox-static ca-certificates conntrack containerd containernetworking-plugins iproute2 iptables openssl procps runc
 GATEWAY_API_VERSIONS := v1.4.0 v1.5.0 v1.6.1 v1.7.0
 HELM := .tools/kubernetes/bin/helm
 PROMETHEUS := .tools/prometheus/bin/prometheus
 CHART := deploy/helm/chancery
+# The commit of the last release.
+RELEASED := b1f25ff
 # The conformance suite needs a newer Go than most machines have; its go.mod names the one to fetch.
 SUITE_GO := GOTOOLCHAIN=auto CGO_ENABLED=0 go -C e2e/conformance
 
-.PHONY: test-cluster conformance manifests check-deploy cluster-tools
+.PHONY: test-cluster test-families test-upgrade conformance manifests check-deploy cluster-tools
 
 test-cluster: cluster-tools $(PROMETHEUS) .tools/bin/promtool .tools/valkey .tools/ratelimit ## Test the chart on a real Kubernetes (root); TEST=name picks tests
 	cargo build --bins
 	cargo test --test kubernetes --no-run
-	$(CLUSTER) run cargo test --test kubernetes -- --test-threads 64 $(TEST)
+	$(CLUSTER) run cargo test --test kubernetes -- --test-threads 64 --skip released:: $(TEST)
+
+test-families: cluster-tools ## Test the chart on a dual-stack cluster and on one with only IPv6 (root)
+	cargo build --bins
+	cargo test --test kubernetes --no-run
+	FAMILIES="ipv4 ipv6" $(CLUSTER) run cargo test --test kubernetes -- families
+	FAMILIES=ipv6 $(CLUSTER) run cargo test --test kubernetes -- families
+
+test-upgrade: cluster-tools .tools/released/$(RELEASED) ## Upgrade from the last release under load, from files and by Helm (root)
+	cargo build --bins
+	cargo test --test kubernetes --no-run
+	$(CLUSTER) run cargo test --test kubernetes -- --test-threads 1 released::
+
+.tools/released/$(RELEASED):
+	rm -rf $(@D) && mkdir -p $(@D)/source $(@D)/bin
+	git archive $(RELEASED) | tar --extract --directory $(@D)/source
+	cargo build --locked --bins --manifest-path $(@D)/source/Cargo.toml --target-dir target
+	cp target/debug/chancery $(@D)/bin
+	touch $@
 
 conformance: cluster-tools ## Run the Gateway API conformance suite (root); TEST="Name Name" picks tests
 	cargo build --bins

@@ -110,6 +110,7 @@ impl Chancery {
 /// How to run `chancery serve`. Each has addresses of its own, so two on a site are replicas.
 #[derive(Clone)]
 pub struct Serve {
+    program: PathBuf,
     files: PathBuf,
     kubeconfig: Option<PathBuf>,
     flags: Vec<String>,
@@ -124,12 +125,18 @@ impl Serve {
     pub(crate) fn new(site: &Site) -> Self {
         let [xds, debug, metrics] = std::array::from_fn(|_| site.free_address());
         let logs = site.path(&format!("chancery-{}", xds.port()));
-        Self { files: site.manifests(), kubeconfig: None, flags: Vec::new(), bind: site.ip, xds, debug, metrics, logs }
+        let (program, files) = (chancery_bin(), site.manifests());
+        Self { program, files, kubeconfig: None, flags: Vec::new(), bind: site.ip, xds, debug, metrics, logs }
     }
 
     /// Serves `path` in place of the site's manifests.
     pub fn files(self, path: impl Into<PathBuf>) -> Self {
         Self { files: path.into(), ..self }
+    }
+
+    /// Runs another build.
+    pub fn program(self, program: PathBuf) -> Self {
+        Self { program, ..self }
     }
 
     /// Serves a cluster in place of files.
@@ -161,7 +168,7 @@ impl Serve {
     }
 
     pub fn spawn(self) -> Chancery {
-        let mut command = Command::new(chancery_bin());
+        let mut command = Command::new(&self.program);
         match &self.kubeconfig {
             Some(kubeconfig) => command.args(["serve", "--kubernetes"]).env("KUBECONFIG", kubeconfig),
             None => command.args(["serve", "--files"]).arg(&self.files),

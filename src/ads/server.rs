@@ -75,7 +75,7 @@ pub async fn serve(
             }
             accepted = listener.accept() => match accepted {
                 Ok((socket, address)) if connections.len() < limits::CONNECTIONS => {
-                    connections.spawn(server.clone().accept(socket, address));
+                    connections.spawn(server.clone().accept(socket, (address.ip().to_canonical(), address.port()).into()));
                 }
                 Ok((_, address)) => server.refuse(address, &format!("{} connections are open", limits::CONNECTIONS)),
                 Err(error) => {

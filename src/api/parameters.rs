@@ -84,6 +84,9 @@ pub struct ServiceParameters {
     /// As on a Service.
     #[schemars(extend("enum" = ["Cluster", "Local"]))]
     pub external_traffic_policy: Option<String>,
+    /// As on a Service; `PreferDualStack` in a cluster with IPv6, unless given.
+    #[schemars(extend("enum" = ["SingleStack", "PreferDualStack", "RequireDualStack"]))]
+    pub ip_family_policy: Option<String>,
     /// For the Service alone.
     pub annotations: BTreeMap<String, String>,
 }

@@ -1,6 +1,6 @@
 //! `chancery bootstrap`.
 
-use std::process::ExitCode;
+use std::{net::SocketAddr, process::ExitCode};
 
 use anyhow::Result;
 
@@ -26,6 +26,9 @@ pub struct Bootstrap {
     /// The port of Envoy's admin interface, on 127.0.0.1
     #[arg(long, value_name = "PORT", default_value_t = 9901)]
     admin_port: u16,
+    /// Where the proxy answers /metrics for Prometheus, and nothing else of its admin interface
+    #[arg(long, value_name = "IP:PORT")]
+    metrics_address: Option<SocketAddr>,
     /// The memory that the proxy may use, such as 1Gi; near it the proxy sheds load [default: no limit]
     #[arg(long, value_name = "SIZE", value_parser = memory)]
     max_memory: Option<u64>,
@@ -70,6 +73,7 @@ impl Bootstrap {
         if let Some(zone) = self.zone {
             bootstrap["node"]["locality"]["zone"] = zone.into();
         }
+        self.metrics_address.into_iter().for_each(|address| bootstrap::add_metrics(&mut bootstrap, address));
         Limits { connections: self.max_connections, memory: self.max_memory }.impose(&mut bootstrap);
         self.output.print(&bootstrap)
     }

@@ -77,7 +77,7 @@ impl Convert {
         let text = self.output.manifests(&conversion.objects)?;
         let translation = Translation {
             controller_name: String::new(),
-            bind_address: [0; 4].into(),
+            bind_address: None,
             rate_limit_service: None,
             adopt_ingress_class: Vec::new(),
         };

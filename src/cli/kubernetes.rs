@@ -1,6 +1,11 @@
 //! `chancery serve --kubernetes`: its flags, and the wiring of a cluster to the engine and the xDS server.
 
-use std::{collections::BTreeSet, sync::Arc, time::Duration};
+use std::{
+    collections::BTreeSet,
+    net::{IpAddr, Ipv6Addr},
+    sync::Arc,
+    time::Duration,
+};
 
 use anyhow::Result;
 use clap::builder::BoolishValueParser;
@@ -31,6 +36,9 @@ pub struct Kubernetes {
     /// This replica's name in the Lease, which no other may share [default: a random one]
     #[arg(long, env = "CHANCERY_POD_NAME", value_name = "NAME")]
     pod_name: Option<String>,
+    /// This replica's addresses, which tell whether the cluster has IPv6
+    #[arg(long, env = "CHANCERY_POD_IPS", value_name = "IPS", value_delimiter = ',')]
+    pod_ips: Vec<IpAddr>,
     /// The namespaces to watch [default: all]
     #[arg(long, env = "CHANCERY_WATCH_NAMESPACES", value_name = "NAMES", value_delimiter = ',')]
     watch_namespaces: Vec<String>,
@@ -101,6 +109,11 @@ impl Kubernetes {
         Ok(Started { engine, options, files: None, keeper: None, cluster: Some(Running { cluster, task }) })
     }
 
+    /// `::` takes IPv4 too.
+    pub fn usual_bind_address(&self) -> Option<IpAddr> {
+        self.pod_ips.iter().any(IpAddr::is_ipv6).then_some(Ipv6Addr::UNSPECIFIED.into())
+    }
+
     fn options(&self, settings: &ControllerSettings) -> cluster::Options {
         let Self { namespace, service_name, .. } = self;
         let service = || Address { host: format!("{service_name}.{namespace}.svc"), port: 18000 };
@@ -118,6 +131,7 @@ impl Kubernetes {
             proxies: ProxyOptions {
                 image: self.proxy_image.clone(),
                 service_type: self.proxy_service_type.clone(),
+                takes_both_families: settings.bind_address == Ipv6Addr::UNSPECIFIED,
                 address: format!("{}:{}", server.host, server.port),
                 bootstrap: pod_bootstrap(server).for_pod(settings.bind_address),
                 files: [(TOKEN_SECRET_FILE, format!("{token_secret:#}\n")), ("drain.yaml", drain.into())].into(),

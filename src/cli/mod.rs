@@ -22,9 +22,15 @@ mod status;
 mod translate;
 mod wait;
 
-use std::{io, process::ExitCode, sync::Arc};
+use std::{
+    io,
+    net::IpAddr,
+    path::{Path, PathBuf},
+    process::ExitCode,
+    sync::Arc,
+};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::{CommandFactory, Parser, Subcommand};
 
 use self::output::Data;
@@ -65,6 +71,11 @@ enum Command {
     Completions {
         shell: clap_complete::Shell,
     },
+    /// Write the manual pages into a folder
+    #[command(after_help = "Example:\n  chancery manual ~/.local/share/man/man1")]
+    Manual {
+        folder: PathBuf,
+    },
 }
 
 /// Runs the command that the process was called with.
@@ -83,6 +94,7 @@ pub fn run() -> ExitCode {
         Command::Schema => Data::Json.print(&schema::json_schema()),
         Command::Crds { output } => crds(output),
         Command::Completions { shell } => completions(shell),
+        Command::Manual { folder } => manual(&folder),
     };
     outcome.unwrap_or_else(|error| match error.downcast_ref::<WrongCall>() {
         Some(WrongCall(message)) => fail(message, ExitCode::from(2)),
@@ -123,6 +135,11 @@ fn completions(shell: clap_complete::Shell) -> Result<ExitCode> {
     output::print(&String::from_utf8(script)?)
 }
 
+fn manual(folder: &Path) -> Result<ExitCode> {
+    let write = || std::fs::create_dir_all(folder).and_then(|()| clap_mangen::generate_to(Cli::command(), folder));
+    write().with_context(|| format!("cannot write to {}", folder.display())).and(Ok(ExitCode::SUCCESS))
+}
+
 /// What decides how manifests are translated, in every command that translates.
 #[derive(clap::Args)]
 struct Translation {
@@ -134,9 +151,9 @@ struct Translation {
         default_value = "chancery.dev/gateway-controller"
     )]
     controller_name: String,
-    /// The address that the proxies listen on
-    #[arg(long, env = "CHANCERY_BIND_ADDRESS", value_name = "IP", default_value = "0.0.0.0")]
-    bind_address: std::net::IpAddr,
+    /// The address that the proxies listen on [default: 0.0.0.0, or :: in a cluster with IPv6]
+    #[arg(long, env = "CHANCERY_BIND_ADDRESS", value_name = "IP")]
+    bind_address: Option<IpAddr>,
     /// Where the proxies reach Envoy's ratelimit service, for a TrafficPolicy's rateLimit
     #[arg(long, env = "CHANCERY_RATE_LIMIT_SERVICE", value_name = "HOST:PORT")]
     rate_limit_service: Option<crate::bootstrap::Address>,
@@ -157,7 +174,7 @@ impl Translation {
         let controller_name = self.controller_name.as_str().into();
         ControllerSettings {
             controller_name,
-            bind_address: self.bind_address,
+            bind_address: self.bind_address.unwrap_or([0; 4].into()),
             reserved_ports: Vec::new(),
             tenants: None,
             rate_limit_service: self.rate_limit_service.as_ref().map(|own| (own.host.as_str().into(), own.port)),

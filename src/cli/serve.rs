@@ -92,7 +92,8 @@ pub struct Started {
 }
 
 impl Serve {
-    pub fn run(self) -> Result<ExitCode> {
+    pub fn run(mut self) -> Result<ExitCode> {
+        self.translation.bind_address = self.translation.bind_address.or(self.kubernetes.usual_bind_address());
         if let Some(refusal) = self.refusal() {
             bail!(WrongCall(refusal));
         }
@@ -194,13 +195,19 @@ impl Serve {
 }
 
 fn listen(address: SocketAddr, flag: &str) -> Result<TcpListener> {
-    let bind = || {
+    let bind = |address: SocketAddr| {
         let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        if address.is_ipv6() {
+            socket2::SockRef::from(&socket).set_only_v6(false)?;
+        }
         socket.set_reuseaddr(true)?;
         socket.bind(address)?;
         socket.listen(BACKLOG)
     };
-    bind().with_context(|| format!("cannot listen on {address} ({flag})"))
+    // `[::]` means every address, on a kernel without IPv6 too.
+    let lacks_ipv6 = address.ip().is_unspecified() && TcpSocket::new_v6().is_err();
+    bind(if lacks_ipv6 { ([0; 4], address.port()).into() } else { address })
+        .with_context(|| format!("cannot listen on {address} ({flag})"))
 }
 
 fn stop_signal() -> io::Result<impl Future<Output = ()>> {

@@ -67,6 +67,7 @@ impl Server {
             "/debug/routes?url=URL",
             "/debug/routes/KIND/NS/NAME",
             "/debug/history",
+            "/debug/history?time=TIME",
         ];
         Router::new()
             .route("/debug/snapshots", get(snapshots))
@@ -132,10 +133,16 @@ async fn search(State(server): State<Server>, Query(query): Query<HashMap<String
 }
 
 /// With the reasons why the files as they are now are not its newest entry.
-async fn history(State(server): State<Server>) -> Response {
-    let mut history = json!(server.engine.history());
-    history["errors"] = json!(server.refusals());
-    pretty(&history)
+async fn history(State(server): State<Server>, Query(query): Query<HashMap<String, String>>) -> Response {
+    aside(move || {
+        let mut history = match query.get("time") {
+            Some(time) => json!(server.engine.history().only(time)),
+            None => json!(server.engine.history()),
+        };
+        history["errors"] = json!(server.refusals());
+        pretty(&history)
+    })
+    .await
 }
 
 async fn nodes(State(server): State<Server>) -> Response {

@@ -1,6 +1,6 @@
 //! The endpoints of the backends that both sides send traffic to.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::Arc};
 
 use super::{Class, Finding, Side};
 use crate::{
@@ -31,6 +31,7 @@ pub fn findings(old: Side, new: Side) -> Vec<Finding> {
 fn in_use(side: Side) -> BTreeSet<(Name, BackendPort, Transport)> {
     let mut used = BTreeSet::new();
     for (gateway, upstream) in side.translator.inspect(|db| db.upstreams.groups()) {
+        let upstream = Arc::unwrap_or_clone(upstream);
         match upstream {
             Upstream::Backend { backend, .. } => used.extend([(gateway, backend, Transport::Tcp)]),
             Upstream::Udp { backends, .. } => {

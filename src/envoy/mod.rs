@@ -28,11 +28,11 @@ mod route;
 mod route_out;
 pub mod session;
 pub mod shards;
-mod sharing;
 mod stricter;
 mod table;
 mod tls;
 mod upgrade;
+mod virtual_host;
 
 pub use cluster::{ClusterOut, cluster};
 pub use cors::{has_cors, origin, preflight_for};

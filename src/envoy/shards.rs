@@ -37,9 +37,9 @@ use crate::{
 
 /// It stays on the request, since an error page routes that again.
 const HEADER: &str = "x-chancery-shard";
-/// For each bit of the hash, the characters of which it tells whether a host has an odd number, and all the others.
+/// For each bit of the hash but one, the characters of which it tells whether a host has an odd number, and all the others.
 /// Envoy's CEL has no hash and no lower case, and takes only short patterns. A final dot counts for no bit.
-const BITS: [(&str, &str); 5] = [
+const PARITIES: [(&str, &str); 5] = [
     ("13579a-m", "02468n-z.-"),
     ("2367a-fn-s", "014589g-mt-z.-"),
     ("4-7d-jt-v", "0-389a-ck-sw-z.-"),
@@ -47,12 +47,15 @@ const BITS: [(&str, &str); 5] = [
     ("0356ce-glmr-x", "124789abdh-kn-qyz.-"),
 ];
 
+/// Numbered hosts have few parities, and differ most at the end of their first label.
+const LAST_BIT: &str = "(?i)^[a-z0-9-]*[0-4a-m](?:[.:]|$)";
+
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Shard(u8);
 
 impl Shard {
     pub fn all() -> impl Iterator<Item = Self> {
-        (0..1 << BITS.len()).map(Self)
+        (0..2 << PARITIES.len()).map(Self)
     }
 
     /// None for a wildcard.
@@ -68,8 +71,9 @@ impl Shard {
     }
 }
 
-fn patterns() -> [String; BITS.len()] {
-    BITS.map(|(odd, even)| format!("(?i)^[{even}]*(?:[{odd}][{even}]*[{odd}][{even}]*)*(?::|$)"))
+fn patterns() -> impl Iterator<Item = String> {
+    let parities = PARITIES.map(|(odd, even)| format!("(?i)^[{even}]*(?:[{odd}][{even}]*[{odd}][{even}]*)*(?::|$)"));
+    parities.into_iter().chain([LAST_BIT.into()])
 }
 
 pub fn scope(name: Arc<str>) -> Resource {
@@ -84,7 +88,7 @@ pub(super) fn needs(table: &str) -> Vec<Need> {
 }
 
 pub(super) fn manager(mut whole: HttpConnectionManager, table: &str) -> HttpConnectionManager {
-    let bits = patterns().into_iter().enumerate();
+    let bits = patterns().enumerate();
     let bits = bits.map(|(bit, pattern)| format!(r#"(request.host.matches(r"{pattern}") ? {} : 0)"#, 1 << bit));
     let key = headers::set(HEADER, format!("{table}/%CEL({})%", bits.collect::<Vec<_>>().join(" + ")));
     // Envoy takes the list of internal headers from the table that a request has before this, which is none.
@@ -117,14 +121,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn no_shard_has_twice_its_share_of_numbered_or_of_random_hosts() {
+    fn no_shard_has_a_thirtieth_of_numbered_or_of_random_hosts() {
         let mut dice = fastrand::Rng::with_seed(1);
         let mut word = |_| (0..6).map(|_| dice.lowercase()).collect::<String>();
         for names in [(0..3200).map(|n| format!("pr-{n}")).collect::<Vec<_>>(), (0..3200).map(&mut word).collect()] {
             let shard = |name: &String| Shard::of(&Hostname::new(Some(&format!("{name}.example.com"))));
             let shards: Vec<_> = names.iter().filter_map(shard).collect();
             let largest = Shard::all().map(|own| shards.iter().filter(|other| **other == own).count()).max();
-            assert!(shards.len() == 3200 && largest < Some(200), "{largest:?}");
+            assert!(shards.len() == 3200 && largest < Some(3200 / 30), "{largest:?}");
         }
     }
 }

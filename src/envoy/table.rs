@@ -1,4 +1,4 @@
-//! Virtual hosts and route tables, which are their routes' bytes in sequence.
+//! Virtual hosts and route tables, which are made of their routes' bytes.
 
 use std::sync::Arc;
 
@@ -9,16 +9,15 @@ use prost::Message;
 
 use super::{
     action, closed, headers,
-    proto::{embed, flag, number, rest},
-    retry, sharing, stricter,
+    proto::{flag, number, rest},
+    stricter,
+    virtual_host::{named, virtual_hosts},
 };
 use crate::{
     model::{Hostname, Response},
     snapshot::{Hooks, HostMatch, Part, Resource, RouteHooks, Type},
 };
 
-/// The number of `RouteConfiguration.virtual_hosts`.
-const VIRTUAL_HOSTS: u32 = 2;
 /// What filters, the access log and backends take for Envoy's own words. With `trustedCIDRs`, it would let a client's through.
 pub(super) const BELIEVED: [&str; 5] =
     ["x-envoy-external-address", "x-envoy-original-host", "x-envoy-original-path", ID_TOKEN_HEADER, ERROR_PAGE_HEADER];
@@ -29,7 +28,7 @@ pub const ID_TOKEN_HEADER: &str = "x-chancery-id-token";
 
 pub fn route_table(name: Arc<str>, hosts: Vec<Arc<Part>>) -> Resource {
     Resource::arranged(Type::Route, name, hosts, |name, hosts| {
-        let mut hosts = sharing::virtual_hosts(hosts);
+        let mut hosts = virtual_hosts(hosts);
         let table = RouteConfiguration {
             name: name.into(),
             ignore_port_in_host_matching: true,
@@ -50,18 +49,7 @@ pub fn route_table(name: Arc<str>, hosts: Vec<Arc<Part>>) -> Resource {
 
 /// What no route matches gets its answer from `local_reply`, which costs a host nothing.
 pub fn virtual_host(hostname: &Hostname, routes: Vec<HostMatch>) -> Part {
-    Part::joined(hostname.as_str().into(), routes, |hostname, routes| embedded(forwarding(hostname), routes))
-}
-
-pub(super) fn forwarding(hostname: &str) -> VirtualHost {
-    VirtualHost { retry_policy: Some(retry::default_policy()), ..named(hostname) }
-}
-
-/// Its routes come last.
-pub(super) fn embedded(host: VirtualHost, routes: Vec<u8>) -> Vec<u8> {
-    let mut bytes = Vec::new();
-    embed(VIRTUAL_HOSTS, &[host.encode_to_vec(), routes].concat(), &mut bytes);
-    bytes
+    Part::joined(hostname.as_str().into(), routes)
 }
 
 /// A host that belongs to another listener on the port.
@@ -73,9 +61,4 @@ pub fn misdirected(hostname: &Hostname) -> Part {
     };
     let virtual_hosts = vec![VirtualHost { routes: vec![everything], ..named(hostname.as_str()) }];
     Part::new(hostname.as_str().into(), RouteConfiguration { virtual_hosts, ..rest() }.encode_to_vec(), rest(), rest())
-}
-
-fn named(hostname: &str) -> VirtualHost {
-    // Envoy's statistics take a name to end at the first dot.
-    VirtualHost { name: hostname.replace('.', "_"), domains: vec![hostname.to_string()], ..rest() }
 }

@@ -237,7 +237,7 @@ impl Walk<'_> {
 
     fn cite_policies(&self, applied: &[Applied]) -> Vec<Cited> {
         let cite = |Applied { policy, field, effect }: &Applied| {
-            self.cite(policy, &format!("/spec/{field}"), field, &wording::effect(effect))
+            self.cite(policy, &format!("/spec/{field}"), field, &effect.to_string())
         };
         applied.iter().map(cite).collect()
     }

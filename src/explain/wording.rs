@@ -1,20 +1,9 @@
-//! Policies and filters in a line each. No line holds a key, or the value of a header that a filter sets.
+//! Filters in a line each. No line holds a key, or the value of a header that a filter sets.
 
 use crate::{
-    feature::{self, list},
+    feature::list,
     model::{Filters, Match, PathMatch, PathModifier, Session},
-    resolve::Effect,
 };
-
-pub fn effect(effect: &Effect) -> String {
-    match effect {
-        Effect::InForce { setting, locked } => {
-            setting.as_ref().map_or("disabled".into(), feature::describe) + if *locked { " (locked)" } else { "" }
-        }
-        Effect::Overruled(by) => format!("not applied, since {by} is locked"),
-        Effect::Closes => "it cannot be applied, and so closes the rule; see its status".into(),
-    }
-}
 
 pub fn filters(filters: Option<&Filters>, matcher: &Match, path: &str) -> Vec<String> {
     let Some(Filters { request_headers, response_headers, rewrite, mirrors, cors, session }) = filters else {

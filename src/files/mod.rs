@@ -9,6 +9,7 @@ mod guards;
 mod outline;
 mod poll;
 mod quarantine;
+mod raw;
 mod redact;
 mod rules;
 mod schema;

@@ -8,20 +8,19 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use base64::prelude::*;
 use rayon::prelude::*;
-use serde_json::json;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{
     Diagnostic, View,
     poll::{Differences, Poll, Stamp},
+    raw::Raw,
     set::Set,
     state::Documents,
-    tree::{self, Tree},
+    tree::Tree,
     yaml,
 };
-use crate::api::{Change, core::Data};
+use crate::api::Change;
 
 pub struct Files {
     roots: Vec<PathBuf>,
@@ -67,7 +66,7 @@ impl Files {
             if path.as_os_str() == "-" {
                 staged.entry("<stdin>".into()).or_insert_with(|| Some(yaml::text(io::stdin())));
             } else if is_pipe(path) {
-                staged.insert(path.clone(), Some(read(path)));
+                staged.insert(path.clone(), Some(read(path, path)));
             } else {
                 roots.push(path.clone());
             }
@@ -99,7 +98,8 @@ impl Files {
         let previous = std::mem::replace(&mut self.tree, Tree::scan(&self.roots, enter));
         self.staged.extend(previous.files.into_values().map(|shown| (shown, None)));
         self.stamps.clear();
-        let all: Vec<_> = self.tree.files.par_iter().map(|(real, shown)| (real, shown, read_stamped(real))).collect();
+        let all: Vec<_> =
+            self.tree.files.par_iter().map(|(real, shown)| (real, shown, read_stamped(real, shown))).collect();
         for (real, shown, (text, stamp)) in all {
             self.stamps.extend(stamp.map(|stamp| (real.clone(), stamp)));
             self.staged.insert(shown.clone(), Some(text));
@@ -110,13 +110,14 @@ impl Files {
     pub(super) fn read_some(&mut self, paths: &HashSet<PathBuf>) -> bool {
         for path in paths {
             let previous = self.tree.files.get(path).cloned();
-            if !self.tree.refresh(path) {
+            // A key is read with its certificate.
+            if Raw::of(previous.as_deref().unwrap_or(path)) == Some(Raw::Key) || !self.tree.refresh(path) {
                 return false;
             }
             self.stamps.remove(path);
             match self.tree.files.get(path) {
                 Some(shown) => {
-                    let (text, stamp) = read_stamped(path);
+                    let (text, stamp) = read_stamped(path, shown);
                     self.stamps.extend(stamp.map(|stamp| (path.clone(), stamp)));
                     self.staged.insert(shown.clone(), Some(text));
                 }
@@ -129,9 +130,9 @@ impl Files {
     /// Whether the file at a real path holds what it held when it was last parsed.
     pub(super) fn is_unchanged(&self, path: &Path) -> bool {
         let size = |stamp: Option<&Stamp>| stamp.map(|stamp| stamp.size);
-        let digest = self.tree.files.get(path).and_then(|shown| self.digests.get(shown));
+        let Some(shown) = self.tree.files.get(path) else { return false };
         size(self.stamps.get(path)) == size(Stamp::of(path).as_ref())
-            && read(path).is_ok_and(|text| digest == Some(&xxh3_64(text.as_bytes())))
+            && read(path, shown).is_ok_and(|text| self.digests.get(shown) == Some(&xxh3_64(text.as_bytes())))
     }
 
     pub(super) fn poll(&self, poll: &mut Poll) -> Option<Differences> {
@@ -211,25 +212,14 @@ pub fn is_pipe(path: &Path) -> bool {
     path.as_os_str() == "-" || path.metadata().is_ok_and(|metadata| !metadata.is_file() && !metadata.is_dir())
 }
 
-fn read_stamped(path: &Path) -> (io::Result<String>, Option<Stamp>) {
+fn read_stamped(path: &Path, shown: &Path) -> (io::Result<String>, Option<Stamp>) {
     let stamp = Stamp::of(path);
-    let text = read(path);
+    let text = read(path, shown);
     // Bad content stays bad until the file changes, but a fault of the system may pass.
     let may_pass = text.as_ref().is_err_and(|error| error.raw_os_error().is_some());
     (text, stamp.filter(|_| !may_pass))
 }
 
-fn read(path: &Path) -> io::Result<String> {
-    match path.file_name().filter(|name| tree::is_descriptor_set(name)) {
-        Some(name) => Ok(as_config_map(&name.to_string_lossy(), &yaml::bytes(File::open(path)?)?)),
-        None => yaml::text(File::open(path)?),
-    }
-}
-
-/// So that it is followed, kept and saved like any manifest.
-fn as_config_map(file: &str, content: &[u8]) -> String {
-    let name = Data::key_of_file(file).name;
-    let metadata = json!({"name": &*name.name, "namespace": &*name.namespace});
-    let data = json!({"content": BASE64_STANDARD.encode(content)});
-    json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "binaryData": data}).to_string()
+fn read(real: &Path, shown: &Path) -> io::Result<String> {
+    Raw::of(shown).map_or_else(|| yaml::text(File::open(real)?), |raw| raw.read(shown))
 }

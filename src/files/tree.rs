@@ -10,6 +10,8 @@ use std::{
     path::{self, Component, Path, PathBuf},
 };
 
+use super::raw::Raw;
+
 #[derive(Default)]
 pub struct Tree {
     /// From each manifest file's real path to the path that the user knows it by.
@@ -161,9 +163,6 @@ fn is_hidden(name: &OsStr) -> bool {
 
 pub fn is_manifest(name: &OsStr) -> bool {
     let extension = Path::new(name).extension().unwrap_or_default();
-    ["yaml", "yml", "json"].iter().any(|known| extension.eq_ignore_ascii_case(known)) || is_descriptor_set(name)
-}
-
-pub fn is_descriptor_set(name: &OsStr) -> bool {
-    Path::new(name).extension().is_some_and(|extension| extension == "binpb" || extension == "protoset")
+    ["yaml", "yml", "json"].iter().any(|known| extension.eq_ignore_ascii_case(known))
+        || Raw::of(name.as_ref()).is_some()
 }

@@ -42,6 +42,7 @@ pub struct Resolver {
     pub(super) settings: ControllerSettings,
     tables: Tables,
     pub(super) stacks: Stacks,
+    usual_reports: status::UsualReports,
     missed: RefCell<BTreeSet<Key>>,
 }
 
@@ -61,7 +62,7 @@ store! {
         pub(super) last_good: Table<Key, Arc<Data>>,
         pub(super) now: Table<(), Timestamp>,
         pub(super) documents: Table<Arc<str>, Document>,
-        pub(super) last_good_upstreams: Table<(Name, Upstream), ()>,
+        pub(super) last_good_upstreams: Table<(Name, Arc<Upstream>), ()>,
 
         /// By the namespace that they open.
         pub(super) grants: Index<Arc<str>, Name, Arc<Manifest<ReferenceGrant>>>,
@@ -134,8 +135,8 @@ store! {
         pub route_tables: Index<TableId>,
         /// By their names.
         pub(super) sharded_tables: Index<(Name, Arc<str>)>,
-        pub kept: Derived<(Name, Upstream), Kept>,
-        pub upstreams: Index<(Name, Upstream)>,
+        pub kept: Derived<(Name, Arc<Upstream>), Kept>,
+        pub upstreams: Index<(Name, Arc<Upstream>)>,
         pub secrets: Index<(Name, Arc<Secret>)>,
         /// By id, with the Gateways of the policies that want each.
         pub(super) remotes: Index<Arc<str>, (Remote, Option<Name>)>,
@@ -146,7 +147,7 @@ store! {
         pub(super) backend_secrets: Derived<Key, Vec<(Name, Arc<Secret>)>>,
 
         pub(super) closed_listeners: Derived<Key, Vec<(usize, crate::api::Problem)>>,
-        pub(super) starved: Derived<(Name, Upstream), Vec<Starved>>,
+        pub(super) starved: Derived<(Name, Arc<Upstream>), Vec<Starved>>,
         pub(super) https_redirects: Index<VirtualHostId, RouteRank, Arc<PlacedMatch>>,
         pub(super) leftover_ports: Index<Name, Port>,
         pub workloads: Derived<Key, Arc<Workload>>,
@@ -156,7 +157,13 @@ store! {
 
 impl Resolver {
     pub fn new(graph: &Rc<Graph>, settings: ControllerSettings) -> Self {
-        Self { settings, tables: Tables::new(graph), stacks: Stacks::default(), missed: RefCell::default() }
+        Self {
+            settings,
+            tables: Tables::new(graph),
+            stacks: Stacks::default(),
+            usual_reports: Default::default(),
+            missed: RefCell::default(),
+        }
     }
 
     /// Runs the stages, and returns the Secrets and ConfigMaps that they looked for in vain.
@@ -171,8 +178,9 @@ impl Resolver {
         self.gather_needs();
         self.find_outages();
         self.workloads.update(&self.gateways, |key, gateway| workload::workload(self, key, gateway));
-        self.reports
-            .update(&self.objects, |key, object| (!key.is_made()).then(|| status::share(status::report(self, object))));
+        self.reports.update(&self.objects, |key, object| {
+            (!key.is_made()).then(|| self.usual_reports.share(status::report(self, object)))
+        });
         self.missed.take().into_iter().collect()
     }
 
@@ -207,7 +215,7 @@ impl Resolver {
             Change::Rejections(reasons) => self.rejections.replace(reasons.into_iter().collect()),
             Change::Rollouts(notes) => self.rollout_notes.replace(notes.into_iter().collect()),
             Change::LastGoodClusters(clusters) => {
-                let row = |(gateway, name): (Name, Arc<str>)| Some(((gateway, Upstream::named(&name)?), ()));
+                let row = |(gateway, name): (Name, Arc<str>)| Some(((gateway, Upstream::named(&name)?.into()), ()));
                 self.last_good_upstreams.replace(clusters.into_iter().filter_map(row).collect());
             }
         }
@@ -373,10 +381,10 @@ impl Resolver {
         });
         self.kept.update(&self.last_good_upstreams, |(gateway, upstream), ()| kept::keep(self, gateway, upstream));
         self.upstreams.update(&self.kept, |key, _| vec![member(key.clone())]);
-        self.upstreams.update(&self.placements, |_, placement| placement.upstreams().map(member).collect());
-        self.upstreams.update(&self.policy_gateways, |_, policy| policy.upstreams().into_iter().map(member).collect());
+        self.upstreams.update(&self.placements, |_, placement| placement.upstreams().map(shared).collect());
+        self.upstreams.update(&self.policy_gateways, |_, policy| policy.upstreams().into_iter().map(shared).collect());
         self.upstreams.update(&self.listeners, |(gateway, _), served| {
-            served.listener.upstreams().into_iter().map(|own| member((gateway.clone(), own.clone()))).collect()
+            served.listener.upstreams().into_iter().map(|own| shared((gateway.clone(), own.clone()))).collect()
         });
         self.secrets.update(&self.listeners, |(gateway, _), served| {
             served.listener.secrets().map(|secret| member((gateway.clone(), secret.clone()))).collect()
@@ -425,6 +433,11 @@ impl Resolver {
 
 fn member<G>(group: G) -> (G, (), ()) {
     (group, (), ())
+}
+
+/// Many tables have it in their keys.
+fn shared((gateway, upstream): (Name, Upstream)) -> ((Name, Arc<Upstream>), (), ()) {
+    member((gateway, Arc::new(upstream)))
 }
 
 fn pair<G: Clone, K: Clone>((group, key): &(G, K)) -> (G, K, ()) {

@@ -179,9 +179,8 @@ impl Watch {
 /// The parts that either side has and the other lacks.
 fn unlike(sides: [&[Arc<Part>]; 2]) -> impl Iterator<Item = &Arc<Part>> {
     let by_id = sides.map(|all| all.iter().map(|part| (&part.id, part)).collect::<HashMap<_, _>>());
-    let is_unlike = move |side: usize, part: &Arc<Part>| {
-        by_id[1 - side].get(&part.id).is_none_or(|other| other.bytes != part.bytes)
-    };
+    let is_unlike =
+        move |side: usize, part: &Arc<Part>| by_id[1 - side].get(&part.id).is_none_or(|other| !other.is_like(part));
     let all = sides.into_iter().enumerate().flat_map(|(side, all)| all.iter().map(move |part| (side, part)));
     all.filter(move |(side, part)| is_unlike(*side, part)).map(|(_, part)| part)
 }

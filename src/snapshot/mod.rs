@@ -13,7 +13,7 @@ use std::{collections::BTreeSet, ops::Deref, sync::Arc};
 pub use changes::ResourceChange;
 pub use hooks::{Closure, EndpointHooks, Hooks, LaterMatches, RouteHooks};
 use imbl::{OrdMap, OrdSet, ordmap::DiffItem};
-pub use part::{EncodedMatch, Frame, HostMatch, Need, Part};
+pub use part::{EncodedMatch, Frame, HostMatch, Need, Part, bytes_of};
 pub use resource::{Resource, Type, Version};
 
 /// What every Gateway's proxies should hold at one instant.

@@ -23,7 +23,7 @@ pub struct Part {
     /// How it was closed, if it only stands in for a route.
     pub closure: Option<Closure>,
     /// What it was [joined](Self::joined) from, if it was.
-    pub matches: Option<Box<Matches>>,
+    pub matches: Option<Box<[HostMatch]>>,
 }
 
 /// The type and name of a resource that another one refers to.
@@ -48,24 +48,21 @@ type SortKey = ([u16; 6], Option<Timestamp>);
 /// A match in one virtual host, after how specific the route's hostname is there. The most specific goes first.
 pub type HostMatch = (usize, Arc<EncodedMatch>);
 
-#[derive(Clone)]
-pub struct Matches {
-    list: Box<[HostMatch]>,
-    frame: Frame,
-}
-
 impl Part {
-    /// A part made of matches, which must be in order.
-    pub fn joined(id: Arc<str>, list: Vec<HostMatch>, frame: Frame) -> Self {
+    /// A part made of matches, which must be in order. It has no bytes of its own: its table arranges theirs.
+    pub fn joined(id: Arc<str>, list: Vec<HostMatch>) -> Self {
         debug_assert!(list.iter().map(order).is_sorted());
         let parts = || list.iter().map(|(_, one)| &one.part);
-        let bytes = frame(&id, parts().map(|part| &part.bytes[..]).collect::<Vec<_>>().concat());
         let needs = parts().flat_map(|part| part.needs.iter().cloned()).collect();
         let origins = parts().flat_map(|part| part.origins.iter().cloned()).collect();
         let sensitive = parts().any(|part| part.sensitive);
         let closure = parts().filter_map(|part| part.closure).min();
-        let matches = Some(Box::new(Matches { list: list.into(), frame }));
-        Self { sensitive, closure, matches, ..Self::new(id, bytes, needs, origins) }
+        Self { sensitive, closure, matches: Some(list.into()), ..Self::new(id, Vec::new(), needs, origins) }
+    }
+
+    /// Whether a proxy gets the same of both.
+    pub fn is_like(&self, other: &Self) -> bool {
+        self.bytes == other.bytes && bytes_of(self.list()).eq(bytes_of(other.list()))
     }
 
     /// Parts are kept for long and in great numbers, so theirs is no spare capacity.
@@ -92,15 +89,17 @@ impl Part {
 
     /// The same part made of other [shares](Self::shares). `None` if it has no matches and is given no share.
     pub fn with_shares(&self, mut shares: Vec<Arc<Self>>) -> Option<Arc<Self>> {
-        let Some(Matches { frame, .. }) = self.matches.as_deref() else { return shares.pop() };
+        if self.matches.is_none() {
+            return shares.pop();
+        }
         let mut list: Vec<_> = shares.iter().flat_map(|share| share.list()).cloned().collect();
         list.sort_by(|a, b| order(a).cmp(&order(b)));
-        Some(Arc::new(Self::joined(self.id.clone(), list, *frame)))
+        Some(Arc::new(Self::joined(self.id.clone(), list)))
     }
 
     /// A route's share with other bytes for each match. `None` if it has no matches.
     pub(super) fn closed(&self, closure: Closure, close: impl Fn(&[u8]) -> Vec<u8>) -> Option<Arc<Self>> {
-        let list = self.matches.as_ref()?.list.iter().map(|(specificity, one)| {
+        let list = self.matches.as_ref()?.iter().map(|(specificity, one)| {
             let part = Self::new(self.id.clone(), close(&one.part.bytes), Vec::new(), one.part.origins.clone());
             let part = Self { closure: Some(closure), ..part };
             (*specificity, Arc::new(EncodedMatch { part, ..**one }))
@@ -116,21 +115,18 @@ impl Part {
     }
 
     fn share_of(id: &Arc<str>, list: Vec<HostMatch>) -> Arc<Self> {
-        Arc::new(Self::joined(id.clone(), list, |_, bytes| bytes))
+        let bytes = bytes_of(&list).collect::<Vec<_>>().concat().into();
+        Arc::new(Self { bytes, ..Self::joined(id.clone(), list) })
     }
 
     pub fn list(&self) -> &[HostMatch] {
-        self.matches.as_ref().map_or(&[], |matches| &matches.list)
+        self.matches.as_deref().unwrap_or_default()
     }
 }
 
-impl PartialEq for Matches {
-    fn eq(&self, other: &Self) -> bool {
-        self.list == other.list
-    }
+pub fn bytes_of(matches: &[HostMatch]) -> impl Iterator<Item = &[u8]> {
+    matches.iter().map(|(_, one)| &one.part.bytes[..])
 }
-
-impl Eq for Matches {}
 
 fn order((specificity, one): &HostMatch) -> (Reverse<usize>, SortKey, &str) {
     (Reverse(*specificity), one.sort_key, &one.part.id)

@@ -1,5 +1,4 @@
-//! The stages from the model to a snapshot. A route is encoded once, a virtual host is its routes' bytes in sequence,
-//! and a route table is its hosts'.
+//! The stages from the model to a snapshot. A route is encoded once, and a route table is made of those bytes.
 
 use std::{
     cell::RefCell,
@@ -30,8 +29,8 @@ store! {
         scopes: Derived<(TableId, Option<Shard>), Arc<Resource>>,
         listeners: Derived<(Name, Port), Arc<Resource>>,
         quic_listeners: Derived<(Name, Port), Arc<Resource>>,
-        clusters: Derived<(Name, Upstream), Arc<Resource>>,
-        assignments: Derived<(Name, Upstream), Arc<Resource>>,
+        clusters: Derived<(Name, Arc<Upstream>), Arc<Resource>>,
+        assignments: Derived<(Name, Arc<Upstream>), Arc<Resource>>,
         secrets: Derived<(Name, Arc<Secret>), Arc<Resource>>,
         shared_parts: Derived<Key, Vec<(Name, (&'static str, Arc<Part>))>>,
         /// By Gateway and filter, and then by the part's id and the policy that holds it.

@@ -265,3 +265,19 @@ async fn a_route_on_all_listeners_is_told_that_it_shadows_the_redirect_to_https(
         }
     }
 }
+
+#[tokio::test]
+async fn shards_are_suggested_for_a_table_of_many_hosts_until_they_are_used() {
+    let route = |number: usize, star: &str| {
+        let hostnames: Vec<_> = (0..16).map(|own| format!("{star}h{number}-{own}.test")).collect();
+        attached("HTTPRoute", &format!("r{number}{}", star.len()), &format!("hostnames: {hostnames:?}"))
+    };
+    let routes = |count, star| (0..count).map(|number| route(number, star)).collect::<Vec<_>>();
+    let shards = vec![policy("ListenerPolicy", "web", "Gateway/web", "shardedRoutes: {}")];
+    for (count, more, is_suggested) in [(62, vec![], false), (63, vec![], true), (63, shards, false), (63, routes(2, "*."), false)] {
+        let site = Site::new();
+        site.apply("all", [vec![gateway()], routes(count, ""), more].concat());
+        let report = site.run("check", &[]).await.stdout;
+        assert_eq!(report.contains("hint: Gateway default/web has 1008 hosts"), is_suggested, "{report}");
+    }
+}

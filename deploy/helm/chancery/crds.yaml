@@ -1895,6 +1895,13 @@ spec:
                     - Cluster
                     - Local
                     type: string
+                  ipFamilyPolicy:
+                    description: As on a Service; `PreferDualStack` in a cluster with IPv6, unless given.
+                    enum:
+                    - SingleStack
+                    - PreferDualStack
+                    - RequireDualStack
+                    type: string
                   loadBalancerClass:
                     description: As on a Service.
                     type: string
@@ -2265,6 +2272,16 @@ spec:
                     default: false
                     description: Whether the response carries it too.
                     type: boolean
+                type: object
+              shardedRoutes:
+                description: Splits a listener's route table by host, so that a proxy builds only a part of it again for each edit. It pays from about a thousand hosts on, and costs each request a little. It has no effect on an HTTPS listener for one host.
+                properties:
+                  mode:
+                    description: '`Disabled` switches off what a broader policy sets, unless that is locked.'
+                    enum:
+                    - Enabled
+                    - Disabled
+                    type: string
                 type: object
               targetRefs:
                 description: Gateways or ListenerSets, or their listeners. Plaintext listeners on one port share their settings.

@@ -1,4 +1,4 @@
-# The controller's image, built from deploy/Dockerfile.
+# The controller's image, which `make dist` builds.
 image:
   repository: chancery
   # Empty means the chart's appVersion.

@@ -3,7 +3,7 @@ kind: KubeletConfiguration
 containerRuntimeEndpoint: unix:///run/containerd/containerd.sock
 authentication: {anonymous: {enabled: true}, webhook: {enabled: false}}
 authorization: {mode: AlwaysAllow}
-clusterDNS: [10.244.0.1]
+clusterDNS: ["@NODE@"]
 clusterDomain: cluster.local
 resolvConf: ""
 maxPods: 250

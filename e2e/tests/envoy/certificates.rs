@@ -158,3 +158,46 @@ async fn a_botched_bundle_keeps_the_last_good_authorities_and_an_emptied_one_tru
     })
     .await;
 }
+
+#[tokio::test]
+async fn pem_files_are_served_where_certbot_or_an_agent_leaves_them_and_followed_when_renewed() {
+    let site = Site::new();
+    let _servers = site.services(["app"], BackendBuilder::http);
+    let certbot = |serial: u32| {
+        let issued = site.ca.issue(&["bot.test", &format!("bot-{serial}.test")]);
+        for (name, pem) in [("privkey", &issued.key_pem), ("fullchain", &issued.pem)] {
+            let real = site.write(&format!("archive/{name}{serial}.pem"), pem);
+            let link = site.path(&format!("manifests/live/Bot.test/{name}.pem"));
+            std::fs::create_dir_all(link.parent().unwrap()).unwrap();
+            std::fs::remove_file(&link).ok();
+            std::os::unix::fs::symlink(real, link).unwrap();
+        }
+    };
+    std::fs::create_dir(site.path("archive")).unwrap();
+    certbot(1);
+    let first = site.ca.issue(&["agent.test"]);
+    for (name, pem) in [("_.agent.crt", &first.pem), ("_.agent.key", &first.key_pem), ("ca.crt", &site.ca.pem())] {
+        site.write(&format!("manifests/{name}"), pem);
+    }
+    let listener = |port, name| {
+        format!("{{name: l{port}, protocol: HTTPS, port: {port}, tls: {{certificateRefs: [{{name: {name}}}]}}}}")
+    };
+    let listeners = format!("[{}, {}]", listener(8443, "bot.test.crt"), listener(8444, "agent.crt"));
+    site.apply("app", [gateway_with(&listeners), route_to("app", "app")]);
+    let (chancery, _envoy) = site.start().await;
+    let get = |port, name| site.client(port).tls(&site.ca, name).get("/app");
+    let loads = [get(8443, "bot.test"), get(8444, "agent.test")].map(e2e::Load::spread);
+
+    certbot(2);
+    get(8443, "bot-2.test").until_backend("app").await;
+    let second = site.ca.issue(&["agent.test", "agent-2.test"]);
+    site.write("manifests/_.agent.crt", &second.pem);
+    chancery.until_problem("Gateway/web", "agent.crt").await;
+    site.write("manifests/_.agent.key", &second.key_pem);
+    get(8444, "agent-2.test").until_backend("app").await;
+    for load in loads {
+        load.stop().await.assert_no_failure();
+    }
+    let saved = std::fs::read_to_string(chancery.until_saved("agent.crt").await).unwrap();
+    assert!(!saved.contains("tls.key"), "{saved}");
+}

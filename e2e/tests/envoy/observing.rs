@@ -235,3 +235,29 @@ async fn diff_names_the_connections_that_envoy_drains() {
         }
     }
 }
+
+#[tokio::test]
+async fn a_proxy_s_metrics_address_answers_prometheus_and_nothing_else() {
+    let site = Site::new();
+    let _servers = site.services(["app"], BackendBuilder::http);
+    site.apply("app", [gateway(), route_to("app", "app")]);
+    let (chancery, address) = (site.chancery().start().await, site.free_address());
+    let flags = ["--metrics-address", &address.to_string()];
+    let builder = site.envoy(&chancery, GATEWAY).bootstrap_flags(&flags);
+    // The admin interface of a test's proxy is at the site's own address.
+    let bootstrap = builder.bootstrap().await.replace("9901", &builder.admin_port().to_string());
+    let _envoy = builder.spawn_with(&bootstrap.replace("\"127.0.0.1\"", &address.ip().to_string())).await;
+    site.http().get("/app").until_backend("app").await;
+
+    let client = Client::new(address);
+    let series = client.get("/metrics").await.assert_status(200).text();
+    for shown in ["envoy_cluster_upstream_rq_total{", "envoy_cluster_membership_healthy{"] {
+        assert!(series.lines().any(|line| line.starts_with(shown) && line.contains("default/app")), "{series}");
+    }
+    assert!(!series.contains("envoy_cluster_update_attempt"), "{series}");
+    for request in
+        [client.get("/config_dump"), client.get("/metrics?filter=a"), client.request("POST", "/quitquitquit")]
+    {
+        request.await.assert_status(404);
+    }
+}

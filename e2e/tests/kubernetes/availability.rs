@@ -114,10 +114,10 @@ async fn without_a_controller_old_proxies_serve_and_new_ones_are_not_ready() {
 }
 
 /// Requests over kept-alive connections, and over a new connection each.
-struct Traffic([Load; 2]);
+pub struct Traffic([Load; 2]);
 
 impl Traffic {
-    async fn start(client: &Client) -> Self {
+    pub async fn start(client: &Client) -> Self {
         let request = client.get("/");
         let kept_alive = Load::http(request.clone());
         let one_each = Load::of(move || {
@@ -132,7 +132,7 @@ impl Traffic {
         Self([kept_alive, one_each])
     }
 
-    async fn assert_no_failure(self) {
+    pub async fn assert_no_failure(self) {
         for load in self.0 {
             load.advance(8).await;
             load.stop().await.assert_no_failure();
@@ -148,7 +148,7 @@ async fn roll(namespace: &Namespace, deployment: &str, pods: &str) {
 }
 
 /// Shows that the proxy is connected to a replica, and that one of them leads.
-async fn assert_change_is_served_and_reported(namespace: &Namespace, client: &Client) {
+pub async fn assert_change_is_served_and_reported(namespace: &Namespace, client: &Client) {
     let rules =
         "rules: [{matches: [{path: {value: /moved}}], filters: [{type: RequestRedirect, requestRedirect: {}}]}, ";
     namespace.apply(&ROUTE.replace("rules: [", rules)).await;

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use crate::Estate;
 
-const ADDED: usize = 18;
+const ADDED: usize = 300;
 
 #[tokio::test]
 async fn all_of_a_large_change_can_be_shown_and_searched() {

@@ -34,7 +34,7 @@ pub fn find(changes: &[Difference], error: &str) -> Vec<Suspect> {
 fn find_in(old: Option<&Arc<Resource>>, new: &Resource, named: &HashSet<&str>) -> Vec<Suspect> {
     let (mut earlier, mut suspects, mut positions) = (Earlier::new(old), Vec::new(), HashMap::new());
     for part in &new.parts {
-        if earlier.part(part).is_some_and(|old| Arc::ptr_eq(old, part) || old.bytes == part.bytes) {
+        if earlier.part(part).is_some_and(|old| Arc::ptr_eq(old, part) || old.is_like(part)) {
             continue;
         }
         for share in part.shares() {

@@ -34,6 +34,8 @@ const MAX_LABEL_LENGTH: usize = 63;
 pub struct ProxyOptions {
     pub image: String,
     pub service_type: String,
+    /// Whether the proxies listen on IPv4 and IPv6.
+    pub takes_both_families: bool,
     /// The xDS server's `host:port`.
     pub address: String,
     /// Complete but for `node.cluster` and the limits.
@@ -224,8 +226,10 @@ impl Manifests<'_> {
         });
         // Never `externalIPs`, through which a Gateway's owner could capture the traffic to any address.
         let address_field = if balanced { "loadBalancerIP" } else { "clusterIP" };
+        let usual_families = self.options.proxies.takes_both_families.then_some("PreferDualStack");
         json!({
             "type": r#type,
+            "ipFamilyPolicy": parameters.ip_family_policy.as_deref().or(usual_families),
             "selector": self.selector(),
             "ports": ports.collect::<Value>(),
             address_field: self.workload.addresses.first(),

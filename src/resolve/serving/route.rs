@@ -147,7 +147,7 @@ impl<'a> Judge<'a> {
 
     /// Whether an upstream has an endpoint, or just one of its backends does.
     fn reaches(&mut self, claim: &Claim, to: &Upstream, only: Option<&BackendPort>, effect: &str, at: &str) -> bool {
-        let starved = self.db.starved.get(&(claim.gateway.clone(), to.clone())).unwrap_or_default();
+        let starved = self.db.starved.get(&(claim.gateway.clone(), to.clone().into())).unwrap_or_default();
         let Some(own) = starved.iter().find(|own| only.is_none_or(|only| *only == own.backend)) else { return true };
         self.add(blame(outage(own.cause, effect, at, &own.problem), [&own.backend.key]));
         false

@@ -7,10 +7,7 @@ mod policy;
 mod redirect;
 mod route;
 
-use std::{
-    borrow::Cow,
-    sync::{Arc, LazyLock},
-};
+use std::{borrow::Cow, cell::RefCell, collections::VecDeque, sync::Arc};
 
 pub use certificates::{covers, distrusted, faults};
 pub use redirect::to_https;
@@ -96,10 +93,23 @@ pub fn rejection(db: &Resolver, key: &Key) -> Option<Problem> {
     db.rejections.get(key).map(|reason| Problem::new("Rejected", "", reason, remedy))
 }
 
-/// Most Services and EndpointSlices have nothing to report.
-pub fn share(report: Report) -> Arc<Report> {
-    static EMPTY: LazyLock<Arc<Report>> = LazyLock::new(Arc::default);
-    if report == **EMPTY { EMPTY.clone() } else { Arc::new(report) }
+/// The latest reports without a problem. Most objects have one of a few, since those name only a parent and a generation.
+#[derive(Default)]
+pub struct UsualReports(RefCell<VecDeque<Arc<Report>>>);
+
+impl UsualReports {
+    pub fn share(&self, report: Report) -> Arc<Report> {
+        const KEPT: usize = 32;
+        if !report.problems.is_empty() {
+            return Arc::new(report);
+        }
+        let mut latest = self.0.borrow_mut();
+        let known = latest.iter().position(|own| **own == report).and_then(|position| latest.remove(position));
+        let report = known.unwrap_or_else(|| Arc::new(report));
+        latest.push_front(report.clone());
+        latest.truncate(KEPT);
+        report
+    }
 }
 
 /// Makes one object's conditions, and keeps each problem that they tell of once.

@@ -43,8 +43,8 @@ spec:
           args:
             - serve
             - --kubernetes
-            - --xds-address=0.0.0.0:18000
-            - --metrics-address=0.0.0.0:18002
+            - --xds-address=[::]:18000
+            - --metrics-address=[::]:18002
             - --service-name={{ $name }}
             - --advertise-address={{ $name }}.{{ .Release.Namespace }}.svc.{{ .Values.clusterDomain }}:18000
             - --controller-name={{ .Values.controllerName }}
@@ -79,6 +79,8 @@ spec:
               valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
             - name: CHANCERY_POD_NAME
               valueFrom: {fieldRef: {fieldPath: metadata.name}}
+            - name: CHANCERY_POD_IPS
+              valueFrom: {fieldRef: {fieldPath: status.podIPs}}
             {{- with .Values.extraEnv }}
             {{- toYaml . | nindent 12 }}
             {{- end }}

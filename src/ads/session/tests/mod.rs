@@ -55,11 +55,14 @@ fn shared(hosts: usize, routes: &[(u16, &str)]) -> Resource {
             format!("{id}=500{};", if is_bad { "bad" } else { "" }).into()
         },
     };
-    let one =
-        |&(rank, text): &(u16, &str)| (0, Arc::new(EncodedMatch { part: part(text), sort_key: ([rank; 6], None) }));
+    let one = |&(rank, text): &(u16, &str)| {
+        (0, Arc::new(EncodedMatch { part: part(text), sort_key: ([rank; 6], None), is_counted_by_host: false }))
+    };
     let list: Vec<_> = routes.iter().map(one).collect();
-    let host = |number| Arc::new(Part::joined(format!("h{number}").into(), list.clone(), |_, routes| routes));
-    let table = Resource::assembled(Route, "r".into(), (0..hosts).map(host).collect(), |_, hosts| hosts);
+    let host = |number| Arc::new(Part::joined(format!("h{number}").into(), list.clone()));
+    let table = Resource::arranged(Route, "r".into(), (0..hosts).map(host).collect(), |_, hosts| {
+        hosts.iter().flat_map(|host| crate::snapshot::bytes_of(host.list())).collect::<Vec<_>>().concat()
+    });
     table.with_hooks(Hooks::RouteTable(&HOOKS))
 }
 
