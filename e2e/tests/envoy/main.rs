@@ -12,6 +12,7 @@ mod examples;
 mod filters;
 mod generated;
 mod grpc;
+mod guides;
 mod harness;
 mod health_checks;
 mod ingress;
