@@ -12,6 +12,7 @@ mod nodes;
 mod owner;
 mod server;
 mod session;
+mod shared;
 mod stream;
 #[cfg(test)]
 mod tests;

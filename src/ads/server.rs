@@ -19,9 +19,9 @@ use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use tokio::{
     io::{AsyncRead, AsyncWrite},
     net::{TcpListener, TcpStream},
-    sync::{Notify, watch},
+    sync::watch,
     task::JoinSet,
-    time::{Instant, sleep, sleep_until, timeout},
+    time::{Instant, sleep, timeout},
 };
 use tonic::{Code, Status, body::Body};
 use tonic_health::{
@@ -31,6 +31,7 @@ use tonic_health::{
 };
 use tower::ServiceExt;
 
+use super::shared::{Peer, Server, until};
 use super::{Nodes, Options, Tls, access, evidence, feed::Feeds, limits, nodes::Variant, stream, wire::keep_spaces};
 use crate::snapshot::Snapshot;
 
@@ -87,33 +88,7 @@ pub async fn serve(
     }
 }
 
-/// What all connections share.
-pub struct Server {
-    pub options: Options,
-    pub feeds: Feeds,
-    pub nodes: Arc<Nodes>,
-    health: HealthServer<HealthService>,
-}
-
-/// What all streams of one connection share.
-#[derive(Clone)]
-pub struct Peer {
-    pub address: SocketAddr,
-    /// The age belongs to the connection, since only a new one shows its certificate anew or finds another replica.
-    pub expires: Option<Instant>,
-    /// Asks the client for a new connection. Envoy would retry a refused stream on this one for as long as it lasts.
-    pub turn_away: Arc<Notify>,
-    certified: Option<Arc<[String]>>,
-    /// Why the user that it runs as may open no stream.
-    barred: Option<Arc<Status>>,
-}
-
 impl Server {
-    pub fn refuse(&self, address: SocketAddr, reason: &str) {
-        self.nodes.metrics.refusals.inc();
-        tracing::warn!(%address, reason, "refused an xDS client");
-    }
-
     async fn accept(self: Arc<Self>, socket: TcpStream, address: SocketAddr) {
         if let Err(error) = self.greet(socket, address).await {
             tracing::debug!(%address, "an xDS connection failed: {error:#}");
@@ -233,13 +208,5 @@ fn variant(path: &str) -> Result<Variant, Status> {
         Some("DeltaAggregatedResources") => Ok(Variant::Delta),
         Some("StreamAggregatedResources") => Ok(Variant::Sotw),
         _ => Err(Status::unimplemented("only the Aggregated Discovery Service is served: use `ads: {}`")),
-    }
-}
-
-/// Never ends without a deadline.
-pub async fn until(deadline: Option<Instant>) {
-    match deadline {
-        Some(deadline) => sleep_until(deadline).await,
-        None => std::future::pending().await,
     }
 }

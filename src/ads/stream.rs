@@ -24,8 +24,8 @@ use super::{
     feed::Revisions,
     limits::{self, RequestRate},
     nodes::{Progress, Registration, Variant},
-    server::{Peer, Server, until},
     session::{Answer, Receipt, Session},
+    shared::{Peer, Server, until},
     wire::{Chunks, HealthLog, Identity, Lists, Reader, Request, keep_spaces},
 };
 use crate::snapshot::Type;

@@ -74,16 +74,16 @@ fn outages(objects: &Objects) -> String {
     if all.is_empty() { String::new() } else { format!("Outages\n{}{more}\n", output::table(&Vec::from_iter(rows))) }
 }
 
-/// Suggests `shardedRoutes` where it would pay. Each shard has every wildcard, so those must be few.
+/// Suggests `shardedRoutes` where it would pay. Each shard repeats the routes of wildcards, so those must be few.
 fn large_tables(snapshot: &Snapshot) -> String {
     const MANY_HOSTS: usize = 1000;
     let hints = snapshot.gateways().filter_map(|(gateway, resources)| {
         let whole = resources.of(Type::Route).values().filter(|own| !resources.of(Type::Scope).contains_key(&own.name));
         let hosts = whole.map(|table| {
-            let wildcards = table.parts.iter().filter(|host| host.id.starts_with('*')).count();
-            (table.parts.len() - wildcards, wildcards)
+            let (wildcards, exact): (Vec<_>, Vec<_>) = table.parts.iter().partition(|host| host.id.starts_with('*'));
+            (exact.len(), wildcards.iter().map(|host| host.list().len()).sum::<usize>())
         });
-        let (most, _) = hosts.filter(|(exact, wildcards)| *exact >= MANY_HOSTS.max(wildcards * 50)).max()?;
+        let (most, _) = hosts.filter(|(exact, repeated)| *exact >= MANY_HOSTS.max(repeated * 50)).max()?;
         Some(format!(
             "hint: Gateway {gateway} has {most} hosts in one route table, which a proxy builds again for each edit; a \
              ListenerPolicy with `shardedRoutes: {{}}` makes edits much quicker\n"

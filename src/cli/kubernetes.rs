@@ -12,7 +12,6 @@ use clap::builder::BoolishValueParser;
 use futures::FutureExt;
 use tokio::task::JoinHandle;
 
-use super::serve::Started;
 use crate::{
     ads, api,
     bootstrap::{self, Address, Bootstrap, Token},
@@ -81,7 +80,7 @@ pub struct Running {
 
 impl Kubernetes {
     /// Does not wait for the API server: until that has answered, this replica is alive but not ready.
-    pub async fn start(&self, settings: ControllerSettings) -> Result<Started> {
+    pub async fn start(&self, settings: ControllerSettings) -> Result<(Engine, ads::Options, Running)> {
         let cluster = Cluster::new(self.options(&settings)).await?;
         let tenants = Tenants {
             allow_backends: self.allow_backends,
@@ -106,7 +105,7 @@ impl Kubernetes {
             max_stream_age: Some(self.max_stream_age),
             observer: None,
         };
-        Ok(Started { engine, options, files: None, keeper: None, cluster: Some(Running { cluster, task }) })
+        Ok((engine, options, Running { cluster, task }))
     }
 
     /// `::` takes IPv4 too.

@@ -83,12 +83,12 @@ pub struct Serve {
 }
 
 /// A source that feeds its engine.
-pub struct Started {
-    pub engine: Engine,
-    pub options: ads::Options,
-    pub cluster: Option<Running>,
-    pub files: Option<Handle>,
-    pub keeper: Option<Arc<Keeper>>,
+struct Started {
+    engine: Engine,
+    options: ads::Options,
+    cluster: Option<Running>,
+    files: Option<Handle>,
+    keeper: Option<Arc<Keeper>>,
 }
 
 impl Serve {
@@ -138,7 +138,8 @@ impl Serve {
 
     async fn start(&self) -> Result<Started> {
         if self.in_cluster {
-            return self.kubernetes.start(self.translation.settings()).await;
+            let (engine, options, cluster) = self.kubernetes.start(self.translation.settings()).await?;
+            return Ok(Started { engine, options, cluster: Some(cluster), files: None, keeper: None });
         }
         let users = (self.tls_client_ca.is_none() && !self.insecure_xds).then(|| self.access.users());
         let tls = self.tls_cert.as_deref().zip(self.tls_key.as_deref());

@@ -11,7 +11,7 @@ use std::{
 use super::{
     Class, Finding, Side,
     cover::{Host, Requests},
-    routes::{Identity, cite, identity},
+    identity::{Identity, cite, identity},
 };
 use crate::{
     api::{Key, Kind},

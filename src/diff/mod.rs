@@ -3,6 +3,7 @@
 mod cover;
 mod endpoints;
 mod guards;
+mod identity;
 mod listeners;
 mod outages;
 mod routes;

@@ -1,12 +1,11 @@
 //! Matches of HTTPRoutes and GRPCRoutes, host by host.
-//!
-//! A match is known by its route and by what it takes, never by position, so that inserting a rule changes no other.
 
 use std::{
     collections::{BTreeSet, HashMap, HashSet},
     sync::Arc,
 };
 
+use super::identity::{Identity, cite, identity};
 use super::{
     Class, Finding, Side,
     cover::Host,
@@ -14,16 +13,14 @@ use super::{
     guards::{self, Former},
 };
 use crate::{
-    api::{Key, Name, Port},
+    api::{Name, Port},
     feature::{self, Differences, OnInvalid},
-    model::{Action, Frontend, Hostname, Match, Route},
+    model::{Action, Frontend, Hostname, Route},
     resolve::{PlacedMatch, VirtualHostId},
 };
 
 /// A hostname on a port of a Gateway.
 type Place = (Name, Frontend, Hostname);
-
-pub type Identity = (Key, Arc<Match>);
 
 /// What one side has at a place.
 struct Standing {
@@ -96,14 +93,6 @@ impl Standing {
     fn shadow(&self, placed: &PlacedMatch) -> Option<&Arc<PlacedMatch>> {
         self.host.winner(&[&placed.route]).filter(|winner| identity(winner) != identity(placed))
     }
-}
-
-pub fn identity(placed: &PlacedMatch) -> Identity {
-    (placed.claim.rank.route(), placed.route.matcher.clone())
-}
-
-pub fn cite(placed: &PlacedMatch) -> String {
-    format!("{} ({})", placed.claim.rank.route(), placed.route.matcher)
 }
 
 fn finding(

@@ -29,6 +29,14 @@ use super::{
 };
 use crate::model::{TrustedProxies, spelling};
 
+/// What filters, the access log and backends take for Envoy's own words. With `trustedCIDRs`, it would let a client's through.
+pub(super) const BELIEVED: [&str; 5] =
+    ["x-envoy-external-address", "x-envoy-original-host", "x-envoy-original-path", ID_TOKEN_HEADER, ERROR_PAGE_HEADER];
+/// Marks the request that a proxy makes in place of one that ended in an error, to get a page for it from a backend.
+pub const ERROR_PAGE_HEADER: &str = "x-chancery-error-page";
+/// Carries a session's ID token from the filter that decrypts it to the one that verifies it.
+pub const ID_TOKEN_HEADER: &str = "x-chancery-id-token";
+
 /// Takes its scheme's own port out of `Location`.
 pub const DEFAULT_PORT: Slot = Slot::configured("default-port", default_port);
 /// Where `Location` shows another port, the expression fails and the header stays.

@@ -36,11 +36,12 @@ mod virtual_host;
 
 pub use cluster::{ClusterOut, cluster};
 pub use cors::{has_cors, origin, preflight_for};
+pub use edge::{ERROR_PAGE_HEADER, ID_TOKEN_HEADER};
 pub use endpoint::assignment;
 pub use json::{check_json, json, static_bootstrap};
 pub use listener::{ListenerOut, listener};
 pub use quic::quic_listener;
 pub use route::{finish, refusing_lookalikes, route};
 pub use route_out::{Earlier, RouteOut, as_it_is, configured};
-pub use table::{ERROR_PAGE_HEADER, ID_TOKEN_HEADER, misdirected, route_table, virtual_host};
+pub use table::{misdirected, route_table, virtual_host};
 pub use tls::{plaintext, sds, secret, transport};

@@ -6,7 +6,7 @@
 use std::sync::{Arc, LazyLock};
 
 use envoy_types::pb::envoy::{
-    config::core::v3::ConfigSource,
+    config::core::v3::{HeaderValueOption, header_value_option::HeaderAppendAction},
     config::route::v3::{
         ScopedRouteConfiguration,
         scoped_route_configuration::{Key, key},
@@ -20,7 +20,6 @@ use envoy_types::pb::envoy::{
         },
     },
 };
-use envoy_types::pb::xds::core::v3::Authority;
 use prost::Message;
 use regex::bytes::{RegexSet, RegexSetBuilder};
 
@@ -28,7 +27,6 @@ use super::{
     edge,
     headers::{self, Action},
     proto::{ads_without_timeout, rest},
-    table::BELIEVED,
 };
 use crate::{
     model::Hostname,
@@ -87,12 +85,25 @@ pub(super) fn needs(table: &str) -> Vec<Need> {
     Shard::all().flat_map(|shard| [Type::Scope, Type::Route].map(|r#type| (r#type, shard.name(table)))).collect()
 }
 
-pub(super) fn manager(mut whole: HttpConnectionManager, table: &str) -> HttpConnectionManager {
+/// For a request that is routed again, and whose host may have been rewritten.
+pub fn choose_again() -> HeaderValueOption {
+    let table = format!(r#"%CEL(re.extract(request.headers["{HEADER}"], r"^(.*/)", r"\1"))%"#);
+    HeaderValueOption {
+        append_action: HeaderAppendAction::OverwriteIfExists.into(),
+        ..headers::set(HEADER, table + &hash())
+    }
+}
+
+fn hash() -> String {
     let bits = patterns().enumerate();
     let bits = bits.map(|(bit, pattern)| format!(r#"(request.host.matches(r"{pattern}") ? {} : 0)"#, 1 << bit));
-    let key = headers::set(HEADER, format!("{table}/%CEL({})%", bits.collect::<Vec<_>>().join(" + ")));
+    format!("%CEL({})%", bits.collect::<Vec<_>>().join(" + "))
+}
+
+pub(super) fn manager(mut whole: HttpConnectionManager, table: &str) -> HttpConnectionManager {
+    let key = headers::set(HEADER, format!("{table}/{}", hash()));
     // Envoy takes the list of internal headers from the table that a request has before this, which is none.
-    let removals = BELIEVED.map(|name| Action::Remove(name.into()));
+    let removals = edge::BELIEVED.map(|name| Action::Remove(name.into()));
     whole
         .early_header_mutation_extensions
         .push(edge::early("shard", removals.into_iter().chain([Action::Append(key)])));
@@ -103,10 +114,7 @@ pub(super) fn manager(mut whole: HttpConnectionManager, table: &str) -> HttpConn
         ..rest()
     };
     let fragments = vec![FragmentBuilder { r#type: Some(fragment_builder::Type::HeaderValueExtractor(extractor)) }];
-    // Listeners whose sources are equal share a subscription, and only the first waits for its shards. Envoy makes no
-    // other use of an authority.
-    let own = ConfigSource { authorities: vec![Authority { name: table.into() }], ..ads_without_timeout() };
-    let source = ScopedRds { scoped_rds_config_source: Some(own), ..rest() };
+    let source = ScopedRds { scoped_rds_config_source: Some(ads_without_timeout()), ..rest() };
     let scoped = ScopedRoutes {
         name: table.into(),
         scope_key_builder: Some(ScopeKeyBuilder { fragments }),

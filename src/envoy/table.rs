@@ -1,6 +1,6 @@
 //! Virtual hosts and route tables, which are made of their routes' bytes.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use envoy_types::pb::envoy::config::route::v3::{
     Route, RouteConfiguration, RouteMatch, VirtualHost, route_match::PathSpecifier,
@@ -8,23 +8,16 @@ use envoy_types::pb::envoy::config::route::v3::{
 use prost::Message;
 
 use super::{
-    action, closed, headers,
+    action, closed, edge, headers,
     proto::{flag, number, rest},
+    shards::Shard,
     stricter,
     virtual_host::{named, virtual_hosts},
 };
 use crate::{
     model::{Hostname, Response},
-    snapshot::{Hooks, HostMatch, Part, Resource, RouteHooks, Type},
+    snapshot::{Collection, Hooks, HostMatch, Part, Resource, RouteHooks, Type},
 };
-
-/// What filters, the access log and backends take for Envoy's own words. With `trustedCIDRs`, it would let a client's through.
-pub(super) const BELIEVED: [&str; 5] =
-    ["x-envoy-external-address", "x-envoy-original-host", "x-envoy-original-path", ID_TOKEN_HEADER, ERROR_PAGE_HEADER];
-/// Marks the request that a proxy makes in place of one that ended in an error, to get a page for it from a backend.
-pub const ERROR_PAGE_HEADER: &str = "x-chancery-error-page";
-/// Carries a session's ID token from the filter that decrypts it to the one that verifies it.
-pub const ID_TOKEN_HEADER: &str = "x-chancery-id-token";
 
 pub fn route_table(name: Arc<str>, hosts: Vec<Arc<Part>>) -> Resource {
     Resource::arranged(Type::Route, name, hosts, |name, hosts| {
@@ -34,7 +27,7 @@ pub fn route_table(name: Arc<str>, hosts: Vec<Arc<Part>>) -> Resource {
             ignore_port_in_host_matching: true,
             // The share of an invalid backend goes to a cluster that does not exist.
             validate_clusters: flag(false),
-            internal_only_headers: BELIEVED.map(String::from).into(),
+            internal_only_headers: edge::BELIEVED.map(String::from).into(),
             response_headers_to_add: vec![headers::set("server", "envoy".into())],
             max_direct_response_body_size_bytes: number(Response::MAX_BYTES as u32),
             most_specific_header_mutations_wins: true,
@@ -44,7 +37,20 @@ pub fn route_table(name: Arc<str>, hosts: Vec<Arc<Part>>) -> Resource {
         hosts.shrink_to_fit();
         hosts
     })
-    .with_hooks(Hooks::RouteTable(&RouteHooks { is_stricter: stricter::route, close: closed::close }))
+    .with_hooks(Hooks::RouteTable(&RouteHooks { is_stricter: stricter::route, close: closed::close, restate }))
+}
+
+/// The whole table of this name from its shards, or all shards of the one that this names from their whole table.
+fn restate(name: &str, tables: &Collection) -> Vec<Resource> {
+    if let Some((name, whole)) = name.rsplit_once('/').and_then(|(name, _)| Some((name, tables.get(name)?))) {
+        let shards: Vec<_> = whole.parts.iter().map(|host| Shard::of(&Hostname::new(Some(&host.id)))).collect();
+        let hosts = |shard| whole.parts.iter().zip(&shards).filter(move |(_, own)| own.is_none_or(|own| own == shard));
+        let table = |shard: Shard| route_table(shard.name(name), hosts(shard).map(|(host, _)| host.clone()).collect());
+        return Shard::all().map(table).collect();
+    }
+    let hosts = Shard::all().filter_map(|shard| tables.get(&shard.name(name))).flat_map(|table| &table.parts);
+    let hosts: BTreeMap<_, _> = hosts.map(|host| (&host.id, host.clone())).collect();
+    Vec::from_iter((!hosts.is_empty()).then(|| route_table(name.into(), hosts.into_values().collect())))
 }
 
 /// What no route matches gets its answer from `local_reply`, which costs a host nothing.

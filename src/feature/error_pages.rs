@@ -26,7 +26,7 @@ use serde::Serialize;
 use super::{direct_response::Body, prelude::*};
 use crate::{
     api::reference::BackendRef,
-    envoy::{ERROR_PAGE_HEADER, Earlier, chain, configured, decision, headers, matcher},
+    envoy::{ERROR_PAGE_HEADER, Earlier, chain, configured, decision, headers, matcher, shards},
     model::{Match, PathMatch, Response, Route, TextMatch, Upstream, digest},
     snapshot::Part,
 };
@@ -162,11 +162,12 @@ fn detour(to: &Upstream, code: u16) -> RedirectPolicy {
         ("x-code", code.to_string()),
         ("x-format", "%REQ(accept)%".into()),
     ];
+    let told = told.map(|(name, format)| headers::set(name, format));
     let path = Some(PathRewriteSpecifier::PathRedirect(DETOUR.into()));
     let action = RedirectAction { path_rewrite_specifier: path, strip_query: true, ..rest() };
     RedirectPolicy {
         redirect_action_specifier: Some(RedirectActionSpecifier::RedirectAction(action)),
-        request_headers_to_add: told.map(|(name, format)| headers::set(name, format)).into(),
+        request_headers_to_add: told.into_iter().chain([shards::choose_again()]).collect(),
         ..rest()
     }
 }

@@ -3,10 +3,7 @@
 //! Each is compiled when a value first reaches it and is shared by all schemas, since compiling every rule of a kind
 //! costs far more than checking a typical object.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, LazyLock, OnceLock},
-};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use dashmap::DashMap;
 use kube_cel::{
@@ -15,10 +12,8 @@ use kube_cel::{
 };
 use regex::Regex;
 use serde::Deserialize;
-use serde_json::Value;
 
 use super::{
-    schema::Schema,
     violation::{Path, Violation},
     wording,
 };
@@ -48,13 +43,13 @@ thread_local! {
 
 impl Rule {
     /// The violations of `rules` by `value`. A rule that cannot be evaluated is violated.
-    pub fn check_all(rules: &[Self], schema: &Schema, value: &Value, path: Path) -> Vec<Violation> {
+    pub fn check_all(rules: &[Self], value: impl FnOnce() -> cel::Value, path: Path) -> Vec<Violation> {
         if rules.is_empty() {
             return Vec::new();
         }
         FUNCTIONS.with(|functions| {
             let mut scope = functions.new_inner_scope();
-            scope.add_variable_from_value("self", to_cel(value, Some(schema)));
+            scope.add_variable_from_value("self", value());
             rules.iter().filter(|rule| !rule.holds(&scope)).map(|rule| rule.violation(path)).collect()
         })
     }
@@ -76,56 +71,6 @@ impl Rule {
         violation
     }
 }
-
-fn to_cel(value: &Value, schema: Option<&Schema>) -> cel::Value {
-    match value {
-        Value::Null => cel::Value::Null,
-        Value::Bool(truth) => (*truth).into(),
-        Value::Number(number) => number.as_i64().map_or_else(|| number.as_f64().unwrap_or_default().into(), Into::into),
-        Value::String(text) => text.as_str().into(),
-        Value::Array(items) => {
-            items.iter().map(|item| to_cel(item, schema.and_then(Schema::item))).collect::<Vec<_>>().into()
-        }
-        Value::Object(object) => {
-            let mut fields = HashMap::with_capacity(object.len());
-            for (name, value) in object {
-                let value = to_cel(value, schema.and_then(|schema| schema.field(name)));
-                if RESERVED.contains(&name.as_str())
-                    && schema.is_some_and(|schema| schema.properties.contains_key(name))
-                {
-                    fields.insert(format!("__{name}__"), value.clone());
-                }
-                fields.insert(name.clone(), value);
-            }
-            fields.into()
-        }
-    }
-}
-
-/// Field names that a rule may also spell `__name__`.
-const RESERVED: [&str; 21] = [
-    "as",
-    "break",
-    "const",
-    "continue",
-    "else",
-    "false",
-    "for",
-    "function",
-    "if",
-    "import",
-    "in",
-    "let",
-    "loop",
-    "namespace",
-    "null",
-    "package",
-    "return",
-    "true",
-    "var",
-    "void",
-    "while",
-];
 
 #[derive(Deserialize)]
 pub struct Pattern(String);

@@ -3,11 +3,12 @@
 //! No message quotes a value, since the value may be a secret.
 
 use std::{
-    collections::{BTreeMap, HashSet},
+    collections::{BTreeMap, HashMap, HashSet},
     net::{Ipv4Addr, Ipv6Addr},
 };
 
 use base64::{Engine, prelude::BASE64_STANDARD};
+use kube_cel::cel;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
@@ -266,7 +267,7 @@ impl Schema {
     }
 
     fn check_rules(&self, value: &Value, path: Path, found: &mut Vec<Violation>) {
-        found.extend(Rule::check_all(&self.rules, self, value, path));
+        found.extend(Rule::check_all(&self.rules, || to_cel(value, Some(self)), path));
         match (value, &self.items) {
             (Value::Object(object), _) => {
                 for (name, value) in object {
@@ -292,6 +293,56 @@ impl Schema {
         children.chain(boxed.into_iter().flatten().map(AsRef::as_ref)).for_each(Self::assert_compiles);
     }
 }
+
+fn to_cel(value: &Value, schema: Option<&Schema>) -> cel::Value {
+    match value {
+        Value::Null => cel::Value::Null,
+        Value::Bool(truth) => (*truth).into(),
+        Value::Number(number) => number.as_i64().map_or_else(|| number.as_f64().unwrap_or_default().into(), Into::into),
+        Value::String(text) => text.as_str().into(),
+        Value::Array(items) => {
+            items.iter().map(|item| to_cel(item, schema.and_then(Schema::item))).collect::<Vec<_>>().into()
+        }
+        Value::Object(object) => {
+            let mut fields = HashMap::with_capacity(object.len());
+            for (name, value) in object {
+                let value = to_cel(value, schema.and_then(|schema| schema.field(name)));
+                if RESERVED.contains(&name.as_str())
+                    && schema.is_some_and(|schema| schema.properties.contains_key(name))
+                {
+                    fields.insert(format!("__{name}__"), value.clone());
+                }
+                fields.insert(name.clone(), value);
+            }
+            fields.into()
+        }
+    }
+}
+
+/// Field names that a rule may also spell `__name__`.
+const RESERVED: [&str; 21] = [
+    "as",
+    "break",
+    "const",
+    "continue",
+    "else",
+    "false",
+    "for",
+    "function",
+    "if",
+    "import",
+    "in",
+    "let",
+    "loop",
+    "namespace",
+    "null",
+    "package",
+    "return",
+    "true",
+    "var",
+    "void",
+    "while",
+];
 
 fn wrong_count(count: usize, least: usize, most: Option<usize>, noun: &str) -> Option<String> {
     match most {

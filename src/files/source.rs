@@ -17,7 +17,7 @@ use super::{
     raw::Raw,
     set::Set,
     state::Documents,
-    tree::Tree,
+    tree::{Tree, is_pipe},
     yaml,
 };
 use crate::api::Change;
@@ -205,11 +205,6 @@ impl Files {
         }
         faults
     }
-}
-
-/// Whether a given path can be read only once.
-pub fn is_pipe(path: &Path) -> bool {
-    path.as_os_str() == "-" || path.metadata().is_ok_and(|metadata| !metadata.is_file() && !metadata.is_dir())
 }
 
 fn read_stamped(path: &Path, shown: &Path) -> (io::Result<String>, Option<Stamp>) {

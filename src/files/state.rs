@@ -13,7 +13,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3;
 
-use super::{Quarantine, View, guards::Record, redact::without_secrets, source::is_pipe};
+use super::{Quarantine, View, guards::Record, redact::without_secrets, tree::is_pipe};
 
 const VERSION: u32 = 1;
 

@@ -166,3 +166,8 @@ pub fn is_manifest(name: &OsStr) -> bool {
     ["yaml", "yml", "json"].iter().any(|known| extension.eq_ignore_ascii_case(known))
         || Raw::of(name.as_ref()).is_some()
 }
+
+/// Whether a given path can be read only once.
+pub fn is_pipe(path: &Path) -> bool {
+    path.as_os_str() == "-" || path.metadata().is_ok_and(|metadata| !metadata.is_file() && !metadata.is_dir())
+}

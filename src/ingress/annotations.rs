@@ -3,8 +3,10 @@
 
 use std::{collections::BTreeMap, str::FromStr};
 
+use serde_json::{Value, json};
+
 use super::{closes, differs};
-use crate::api::{Duration, Problem, ingress::Ingress};
+use crate::api::{Duration, Key, Kind, Name, Problem, ingress::Ingress};
 
 pub const NGINX: &str = "nginx.ingress.kubernetes.io/";
 
@@ -144,6 +146,20 @@ pub fn guards(ingress: &Ingress) -> impl Iterator<Item = (&str, &str)> {
     let is_guard = |name: &str| may_guard(name) && !starts_with_any(name, TUNING);
     let all = ingress.annotations().map(|(key, value)| (key, value.trim()));
     all.filter(move |(key, value)| key.strip_prefix(NGINX).is_some_and(is_guard) && !is_off(value))
+}
+
+/// From `NAME` or `NAMESPACE/NAME`.
+pub fn reference(written: &str) -> Value {
+    match written.split_once('/') {
+        Some((namespace, name)) => json!({"namespace": namespace, "name": name}),
+        None => json!({"name": written}),
+    }
+}
+
+pub fn config_map(written: &str, beside: &Name) -> Key {
+    let (namespace, name) =
+        written.split_once('/').map_or((None, written), |(namespace, name)| (Some(namespace), name));
+    Kind::ConfigMap.key(&beside.refer(namespace, name))
 }
 
 pub fn pointer(key: &str) -> String {

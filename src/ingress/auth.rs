@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{
     Made, Surroundings,
-    annotations::{Annotations, items},
+    annotations::{Annotations, items, reference},
     backend::Url,
     snippet,
 };
@@ -71,14 +71,6 @@ pub fn basic(annotations: &mut Annotations, owner: &Name) -> Option<Made> {
         value["entryPerUser"] = true.into();
     }
     Some(Made::field(Kind::AuthPolicy, owner, "basic", value, &annotations.at("auth-secret")))
-}
-
-/// From `NAME` or `NAMESPACE/NAME`.
-pub fn reference(written: &str) -> Value {
-    match written.split_once('/') {
-        Some((namespace, name)) => json!({"namespace": namespace, "name": name}),
-        None => json!({"name": written}),
-    }
 }
 
 /// `on_host` gives the `backendRef` that the request's own host has for a path.

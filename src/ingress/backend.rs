@@ -3,7 +3,10 @@
 use http::Uri;
 use serde_json::{Value, json};
 
-use super::{Made, Surroundings, annotations::Annotations, auth::reference};
+use super::{
+    Made, Surroundings,
+    annotations::{Annotations, reference},
+};
 use crate::api::{CHANCERY_GROUP, Kind, Name, Problem, ingress::ServiceBackend};
 
 /// Each with its value, and the pointer of the annotation that asks for it.

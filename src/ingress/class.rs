@@ -6,13 +6,13 @@ use serde_json::{Value, json};
 
 use super::{
     Made, Surroundings,
-    annotations::{Annotations, pointer},
+    annotations::{Annotations, config_map, pointer},
     auth::{self, Ranges},
     backend, closes,
     snippet::Edits,
     traffic,
 };
-use crate::api::{Duration, GATEWAY_GROUP, Key, Kind, Name, Problem, ingress::IngressClass, reason};
+use crate::api::{Duration, GATEWAY_GROUP, Kind, Name, Problem, ingress::IngressClass, reason};
 
 pub const CONTROLLER: &str = "chancery.dev/ingress-controller";
 pub const NGINX_CONTROLLER: &str = "k8s.io/ingress-nginx";
@@ -173,12 +173,6 @@ impl Class {
 /// The port that Ingresses get, of those that a Gateway has for one protocol.
 pub fn port_among(mut ports: impl Iterator<Item = u16> + Clone, usual: u16) -> Option<u16> {
     ports.clone().find(|port| *port == usual).or_else(|| ports.next())
-}
-
-pub fn config_map(written: &str, beside: &Name) -> Key {
-    let (namespace, name) =
-        written.split_once('/').map_or((None, written), |(namespace, name)| (Some(namespace), name));
-    Kind::ConfigMap.key(&beside.refer(namespace, name))
 }
 
 fn hsts(settings: &mut Annotations) -> Option<Value> {

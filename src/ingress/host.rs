@@ -5,51 +5,21 @@ use std::{
     sync::Arc,
 };
 
+use super::party::{Party, Path};
 use super::{
-    Class, Host, Made, Member, Share, Surroundings,
+    Host, Member, Share, Surroundings,
     annotations::Annotations,
     auth,
     backend::Port,
-    canary::Canary,
-    claims, closes, differs, is_for,
+    closes, differs,
     location::{self, Location, Overlap, Reading},
     rules::Writer,
     tls::{self, Handshake, Tls},
-    wishes::Wishes,
 };
 use crate::{
-    api::{
-        Kind, Manifest, Problem,
-        ingress::{Backend, Ingress, PathType, ServiceBackend},
-        reason,
-    },
+    api::{Problem, ingress::PathType, reason},
     model::Hostname,
 };
-
-/// A member, as far as it has been read.
-pub struct Party<'a> {
-    pub ingress: &'a Manifest<Ingress>,
-    pub class: &'a Class,
-    pub wishes: Wishes<'a>,
-    pub canary: Option<Canary>,
-    /// Why its paths must answer 500.
-    pub closed: Option<Arc<Problem>>,
-    /// Whether it has a rule for the host, and not just a certificate or a default backend.
-    claims: bool,
-}
-
-/// One path of one party.
-#[derive(Clone)]
-pub struct Path<'a> {
-    pub party: usize,
-    pub pointer: String,
-    pub text: &'a str,
-    r#type: PathType,
-    /// None for the one that keeps a host's other requests from wider hosts.
-    pub backend: Option<&'a ServiceBackend>,
-    pub canary: Option<(usize, &'a ServiceBackend)>,
-    pub closed: Option<Arc<Problem>>,
-}
 
 pub fn lower(host: &Hostname, members: &[Member], around: &dyn Surroundings) -> Host {
     let (mut parties, mut unread): (Vec<_>, Vec<_>) = members.iter().map(|own| Party::read(own, host, around)).unzip();
@@ -101,98 +71,6 @@ pub fn lower(host: &Hostname, members: &[Member], around: &dyn Surroundings) -> 
     }
     tls.retain(|own| !own.certificates.is_empty() || own.handshake.is_some());
     Host { shares: writer.shares, tls }
-}
-
-impl<'a> Party<'a> {
-    fn read((ingress, class): &'a Member, host: &Hostname, around: &dyn Surroundings) -> (Self, Annotations<'a>) {
-        let mut annotations = Annotations::of(&ingress.spec);
-        let spec = &ingress.spec.spec;
-        let is_default = host.is_any() && spec.default_backend.is_some() && !class.is_nginx;
-        let (canary, claims) = (Canary::read(&mut annotations), claims(&ingress.spec, host));
-        let wishes = match canary {
-            _ if !claims && !is_default => {
-                annotations.ignore("");
-                Wishes::default()
-            }
-            Some(_) => Wishes::of_canary(&mut annotations),
-            None => Wishes::read(&mut annotations, (ingress.name(), class), host, around),
-        };
-        (Self { ingress, class, wishes, canary, closed: None, claims }, annotations)
-    }
-
-    /// Those of its class and of its annotations that bind one of its paths.
-    pub fn policies(&self, path: &str) -> impl Iterator<Item = &Made> {
-        let is_open = self.class.never_authenticated.iter().any(|start| path.starts_with(start));
-        self.wishes.policies(self.class).filter(move |own| !(is_open && (own.sets("external") || own.sets("basic"))))
-    }
-
-    fn is_main(&self) -> bool {
-        self.claims && self.canary.is_none()
-    }
-
-    /// In ingress-nginx any `tls` turns HTTPS on for all hosts of the Ingress's rules, if only with the default certificate.
-    fn has_tls(&self, host: &Hostname) -> bool {
-        let entries = &self.ingress.spec.spec.tls;
-        let is_listed = |name: Hostname| entries.iter().any(|entry| entry.hosts.iter().any(|own| is_for(own, &name)));
-        match self.class.is_nginx {
-            true => self.claims && !entries.is_empty(),
-            false if host.is_any() => !entries.is_empty(),
-            false => host.widening().take(2).any(is_listed) || entries.iter().any(|entry| entry.hosts.is_empty()),
-        }
-    }
-
-    fn read_satisfy(&self, annotations: &mut Annotations) {
-        let guards = self.wishes.policies(self.class).filter(|own| own.key.kind == Kind::AuthPolicy).count();
-        if annotations.text("satisfy") == Some("any") && guards > 1 {
-            annotations.differs("satisfy", "a request must pass every guard, and not just one");
-        }
-    }
-
-    /// Its paths on the host.
-    fn paths(&self, party: usize, host: &Hostname, problems: &mut Vec<Problem>) -> Vec<Path<'a>> {
-        let rules = self.ingress.spec.spec.rules.iter().enumerate().filter(|(_, rule)| is_for(&rule.host, host));
-        let all =
-            rules.flat_map(|(rule, own)| own.http.paths.iter().enumerate().map(move |(at, path)| (rule, at, path)));
-        let paths = all.filter_map(|(rule, at, own)| {
-            let path = Path::new(party, format!("/spec/rules/{rule}/http/paths/{at}"), &own.backend, problems)?;
-            Some(Path { text: if own.path.is_empty() { "/" } else { &own.path }, r#type: own.path_type, ..path })
-        });
-        paths.collect()
-    }
-
-    /// Its `defaultBackend`. In ingress-nginx that is for unknown hosts only where the Ingress has no rules.
-    fn default_path(&self, party: usize, host: &Hostname, problems: &mut Vec<Problem>) -> Option<Path<'a>> {
-        let backend = self.ingress.spec.spec.default_backend.as_ref();
-        let backend = backend.filter(|_| self.claims || host.is_any() && !self.class.is_nginx)?;
-        Path::new(party, "/spec/defaultBackend".into(), backend, problems)
-    }
-}
-
-impl<'a> Path<'a> {
-    fn root(party: usize, pointer: String, backend: Option<&'a ServiceBackend>) -> Self {
-        Self { party, pointer, text: "/", r#type: PathType::Prefix, backend, canary: None, closed: None }
-    }
-
-    fn new(party: usize, pointer: String, backend: &'a Backend, problems: &mut Vec<Problem>) -> Option<Self> {
-        problems.extend(
-            backend.service.is_none().then(|| differs(&pointer, "it has no effect: its backend is no Service")),
-        );
-        Some(Self::root(party, pointer, Some(backend.service.as_ref()?)))
-    }
-
-    pub fn is_default(&self) -> bool {
-        !self.pointer.contains("/paths/")
-    }
-
-    /// Paths with the same one take the same requests.
-    fn claim(&self) -> (&'a str, PathType) {
-        match self.r#type {
-            PathType::Exact => (self.text, self.r#type),
-            _ if self.text == "/" => ("", PathType::Prefix),
-            PathType::Prefix => (self.text.trim_end_matches('/'), self.r#type),
-            PathType::ImplementationSpecific => (self.text, self.r#type),
-        }
-    }
 }
 
 fn paths<'a>(host: &Hostname, parties: &[Party<'a>], shares: &mut [Share], around: &dyn Surroundings) -> Vec<Path<'a>> {

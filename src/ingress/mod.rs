@@ -11,6 +11,7 @@ mod class;
 mod escapes;
 mod host;
 mod location;
+mod party;
 mod redirect;
 mod rules;
 mod snippet;

@@ -8,9 +8,8 @@ use super::{
     Made, Rank, Schemes, Share, Surroundings, Terms,
     annotations::{NGINX, pointer},
     backend::Port,
-    canary,
-    host::{Party, Path},
     location::Location,
+    party::{self, Party, Path},
     redirect::{self, Steps},
     snippet::FIXED,
     tls::Handshake,
@@ -179,7 +178,7 @@ impl Writer<'_> {
 
     fn open_canary<'p>(&mut self, path: &Path<'p>) -> Option<(usize, &'p ServiceBackend)> {
         let (other, _) = path.canary?;
-        let why = canary::why_closed(&self.parties[other], &self.parties[path.party], path.text, self.around);
+        let why = party::why_canary_is_closed(&self.parties[other], &self.parties[path.party], path.text, self.around);
         let Some(problem) = why else { return path.canary };
         let told = &mut self.shares[other].problems;
         told.extend((!told.contains(&problem)).then_some(problem));

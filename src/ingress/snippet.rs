@@ -5,7 +5,10 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::{Value, json};
 
-use super::{Surroundings, annotations::Annotations, class::config_map};
+use super::{
+    Surroundings,
+    annotations::{Annotations, config_map},
+};
 use crate::api::{Name, text};
 
 /// The variables that are the same for all requests of one path.

@@ -2,7 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::{annotations::Annotations, auth::reference, is_for};
+use super::{
+    annotations::{Annotations, reference},
+    is_for,
+};
 use crate::{
     api::{Manifest, Name, ingress::Ingress},
     model::Hostname,

@@ -1,6 +1,8 @@
 //! The filters of a rule, or of one of its backends.
 
-use super::{rules::Context, text};
+use super::text;
+use crate::api::reference::{BackendRef, ObjectRef};
+use crate::model::Upstream;
 use crate::{
     api::{
         Key, Problem,
@@ -30,8 +32,17 @@ pub struct Scope {
     pub matches_prefix: bool,
 }
 
+/// Follows what the filters of one route refer to.
+pub trait References {
+    fn mirror(&mut self, reference: &BackendRef, at: &str) -> Option<Upstream>;
+
+    fn external_auth(&mut self, filter: &filter::ExternalAuth, at: &str) -> Result<Setting, Problem>;
+
+    fn auth_policy(&self, reference: &ObjectRef, beside: &[Key], at: &str) -> Result<Key, Problem>;
+}
+
 /// A bad mirror is left out. With any other fault, the rule cannot be served.
-pub fn filters(context: &mut Context, written: &[Filter], scope: Scope, at: &str) -> Result<Resolved, Problem> {
+pub fn filters(context: &mut impl References, written: &[Filter], scope: Scope, at: &str) -> Result<Resolved, Problem> {
     let mut resolved = Resolved::default();
     for (index, filter) in written.iter().enumerate() {
         let at = |field: &str| format!("{at}/filters/{index}/{field}");
@@ -108,7 +119,7 @@ fn path(modifier: Option<&PathModifier>, scope: Scope, at: &str) -> Result<(), P
     }
 }
 
-fn mirror(context: &mut Context, mirror: &filter::Mirror, at: &str) -> Option<Mirror> {
+fn mirror(context: &mut impl References, mirror: &filter::Mirror, at: &str) -> Option<Mirror> {
     let upstream = context.mirror(&mirror.backend_ref, at)?;
     let (numerator, denominator) = match &mirror.fraction {
         Some(fraction) => (fraction.numerator, fraction.denominator.unwrap_or(100)),

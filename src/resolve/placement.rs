@@ -5,7 +5,7 @@ use std::{cmp::Reverse, sync::Arc};
 use super::{
     Resolver,
     attachment::Attachments,
-    hosts::{RouteRank, VirtualHostId},
+    ids::{RouteRank, VirtualHostId},
     ingress,
     listener::{Listener, Protocol},
     lost, policy,

@@ -7,7 +7,8 @@ use std::{
 
 use super::{
     Resolver,
-    hosts::{TableId, is_taken},
+    hosts::is_taken,
+    ids::TableId,
     ingress,
     listener::{Listener, Protocol},
     placement::Stream,

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::{
     Resolver,
     backend::{self, Destination},
-    filters::{Resolved, Scope, filters},
+    filters::{References, Resolved, Scope, filters},
     matches::{Precedence, matches},
     reference::{follow, not_found},
     session::session,
@@ -69,7 +69,7 @@ impl ResolvedRule {
 }
 
 /// Collects what the references of one route lead to.
-pub struct Context<'a> {
+struct Context<'a> {
     db: &'a Resolver,
     route: &'a Manifest<Route>,
     rules: Rules,
@@ -234,15 +234,17 @@ impl Context<'_> {
     }
 
     /// None if the backend is invalid, or its BackendTLSPolicy is.
-    pub fn mirror(&mut self, reference: &BackendRef, at: &str) -> Option<Upstream> {
-        self.destination(reference, at)?.for_requests(self.db, self.speaks_grpc())
-    }
-
     fn speaks_grpc(&self) -> bool {
         self.route.key.kind == Kind::GrpcRoute || self.terms.is_some_and(|terms| terms.grpc.is_some())
     }
+}
 
-    pub fn external_auth(&mut self, filter: &filter::ExternalAuth, at: &str) -> Result<Setting, Problem> {
+impl References for Context<'_> {
+    fn mirror(&mut self, reference: &BackendRef, at: &str) -> Option<Upstream> {
+        self.destination(reference, at)?.for_requests(self.db, self.speaks_grpc())
+    }
+
+    fn external_auth(&mut self, filter: &filter::ExternalAuth, at: &str) -> Result<Setting, Problem> {
         let mut cx = Resolve::new(&self.route.key, self.db);
         let setting = ExternalAuth::resolve(filter, &mut cx, at);
         self.rules.backends.extend(cx.backends);
@@ -250,7 +252,7 @@ impl Context<'_> {
     }
 
     /// A rule names a policy so that all of it applies, which it cannot beside one that sets the same field.
-    pub fn auth_policy(&self, reference: &ObjectRef, beside: &[Key], at: &str) -> Result<Key, Problem> {
+    fn auth_policy(&self, reference: &ObjectRef, beside: &[Key], at: &str) -> Result<Key, Problem> {
         let key = follow(self.db, &self.route.key, reference, &[Kind::AuthPolicy], at)?;
         let policy = self.db.policies.get(&key).ok_or_else(|| not_found(&key, at).because("BackendNotFound"))?;
         for other in beside.iter().filter(|other| **other != key).filter_map(|other| self.db.policies.get(other)) {

@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 
+use super::command::Command;
 use super::{
     Local, Overview,
     plan::Plan,
@@ -46,24 +47,6 @@ struct State {
     own: Bulletin,
     peers: Vec<Bulletin>,
     overviews: BTreeMap<Name, Arc<Overview>>,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Command {
-    /// A command is obeyed once, however long it stays where it was put.
-    pub id: String,
-    pub verb: Verb,
-    #[serde(default)]
-    pub objects: Vec<Key>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Verb {
-    Pause,
-    Resume,
-    Promote,
-    Undo,
 }
 
 /// What one replica knows of its own proxies. It is empty without a RolloutPolicy or a rejection.

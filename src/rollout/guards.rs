@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use super::{plan::Keys, record::Forms};
+use super::form::{Forms, Keys};
 use crate::{
     api::{
         Key, Kind, Name, Object, Port,

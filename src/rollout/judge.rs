@@ -9,7 +9,8 @@ use jiff::Timestamp;
 
 use super::{
     board::Fleet,
-    plan::{Keys, Plan},
+    form::Keys,
+    plan::{Failure, Plan, Ruling},
     revision::Revisions,
     watch::{Counts, EVERYTHING, Sightings},
 };
@@ -31,20 +32,6 @@ const FEW: u64 = 5;
 const DOUBT: Duration = Duration::from_secs(60);
 /// So many requests on the other proxies make it odd that a changed listener gets none.
 const SILENCE: u64 = 100;
-
-pub enum Ruling {
-    Wait,
-    /// These proxies are to hold the candidate.
-    Choose(BTreeSet<String>),
-    Pass,
-    Fail(Vec<Failure>),
-}
-
-pub struct Failure {
-    /// Empty where nothing points to any object.
-    pub suspects: Keys,
-    pub reason: String,
-}
 
 /// What the leader remembers of one step. A new leader starts the step's hold again.
 pub struct Trial {

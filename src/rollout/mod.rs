@@ -18,6 +18,8 @@
 //! guards than it had. Whatever stands in the way of that is unpinned.
 
 mod board;
+mod command;
+mod form;
 mod guards;
 mod judge;
 mod overview;
@@ -32,15 +34,17 @@ use std::{
     time::{Duration, Instant},
 };
 
-pub use board::{Board, Bulletin, Command, Verb};
+pub use board::{Board, Bulletin};
+pub use command::{Command, Verb};
+use form::{Form, Forms};
 use jiff::Timestamp;
 pub use overview::{Overview, Standing};
-use record::{Form, Forms, Record};
+use record::Record;
 
 use self::{
     board::{Account, Fleet},
-    judge::{Ruling, Trial},
-    plan::{Outcome, Plan, is_guard},
+    judge::Trial,
+    plan::{Outcome, Plan, Ruling, is_guard},
     revision::{Composer, Revisions},
 };
 use crate::{

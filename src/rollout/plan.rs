@@ -6,9 +6,8 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    board::{Command, Verb},
-    judge::{Failure, Ruling},
-    record::{Form, Forms},
+    command::{Command, Verb},
+    form::{Form, Forms, Keys},
 };
 use crate::{
     api::{Key, Kind},
@@ -23,8 +22,6 @@ const NAMES_KEPT: usize = 20;
 const ONE_CHANGE: SignedDuration = SignedDuration::from_secs(2);
 
 const UNDONE: &str = "the change was undone by a command";
-
-pub type Keys = BTreeSet<Key>;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -103,6 +100,21 @@ pub struct Answer {
     pub id: String,
     pub succeeded: bool,
     pub message: String,
+}
+
+/// What the judge of a step has decided.
+pub enum Ruling {
+    Wait,
+    /// These proxies are to hold the candidate.
+    Choose(BTreeSet<String>),
+    Pass,
+    Fail(Vec<Failure>),
+}
+
+pub struct Failure {
+    /// Empty where nothing points to any object.
+    pub suspects: Keys,
+    pub reason: String,
 }
 
 impl Plan {

@@ -6,9 +6,9 @@ use std::{
 };
 
 use super::{
+    form::{Form, Forms, Keys},
     guards::{Access, Remnants, admits_fewer},
-    plan::{Keys, Outcome, Plan},
-    record::{Form, Forms},
+    plan::{Outcome, Plan},
     watch::Watch,
 };
 use crate::{

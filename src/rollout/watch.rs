@@ -9,7 +9,7 @@ use std::{
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-use super::plan::Keys;
+use super::form::Keys;
 use crate::{
     ads::Observation,
     api::Key,

@@ -2,7 +2,7 @@
 
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 
-use super::{Part, Resource};
+use super::{Collection, Part, Resource};
 
 #[derive(Clone, Copy)]
 pub enum Hooks {
@@ -16,12 +16,14 @@ pub enum Hooks {
     ZonedAssignment(fn(&[u8], zone: &str) -> Vec<u8>),
 }
 
-/// These take the bytes of one route's matches in one virtual host.
+/// The first two take the bytes of one route's matches in one virtual host.
 pub struct RouteHooks {
     /// Whether the old form would admit a request that the new one, or else a later match of the host, might refuse.
     pub is_stricter: fn(old: &[u8], new: &[u8], later: LaterMatches) -> bool,
     /// The same matches, answering 500.
     pub close: fn(&[u8], Closure) -> Vec<u8>,
+    /// Makes the table of this name from tables that have its hosts under other names, and any that go with it.
+    pub restate: fn(name: &str, tables: &Collection) -> Vec<Resource>,
 }
 
 pub type LaterMatches<'a, 'b> = &'a mut dyn Iterator<Item = &'b [u8]>;

@@ -8,11 +8,16 @@ mod hooks;
 mod part;
 mod resource;
 
-use std::{collections::BTreeSet, ops::Deref, sync::Arc};
+use std::{
+    collections::{BTreeSet, HashMap},
+    ops::Deref,
+    sync::Arc,
+};
 
 pub use changes::ResourceChange;
 pub use hooks::{Closure, EndpointHooks, Hooks, LaterMatches, RouteHooks};
 use imbl::{OrdMap, OrdSet, ordmap::DiffItem};
+use parking_lot::Mutex;
 pub use part::{EncodedMatch, Frame, HostMatch, Need, Part, bytes_of};
 pub use resource::{Resource, Type, Version};
 
@@ -75,6 +80,23 @@ impl Candidate {
 #[derive(Clone, Default, PartialEq)]
 pub struct Resources {
     by_type: [Collection; Type::ALL.len()],
+    restated: Restated,
+}
+
+/// What has been made of the route tables on demand, once for all proxies.
+#[derive(Default)]
+struct Restated(Mutex<HashMap<Arc<str>, Arc<Resource>>>);
+
+impl Clone for Restated {
+    fn clone(&self) -> Self {
+        Self::default()
+    }
+}
+
+impl PartialEq for Restated {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
 }
 
 impl Resources {
@@ -94,11 +116,22 @@ impl Resources {
         self.by_type.iter().fold(Version::default(), |all, one| all ^ one.version)
     }
 
+    /// A route table as it would be now, had it not been split into shards or joined again.
+    pub fn restated(&self, name: &str) -> Option<Arc<Resource>> {
+        let (tables, mut made) = (self.collection(Type::Route), self.restated.0.lock());
+        if let (Hooks::RouteTable(hooks), false) = (tables.values().next()?.hooks, made.contains_key(name)) {
+            made.extend((hooks.restate)(name, tables).into_iter().map(|own| (own.name.clone(), Arc::new(own))));
+        }
+        made.get(name).cloned()
+    }
+
     pub fn insert(&mut self, resource: Arc<Resource>) {
+        self.restated = Restated::default();
         self.by_type[resource.r#type as usize].insert(resource);
     }
 
     pub fn remove(&mut self, r#type: Type, name: &str) {
+        self.restated = Restated::default();
         self.by_type[r#type as usize].remove(name);
     }
 }

@@ -154,7 +154,7 @@ fn the_architectures_table_of_uses_is_true() {
         let module = own.split(['/', '.']).next().unwrap();
         if own.ends_with(".rs") && !own.contains("tests") && !["lib", "main"].contains(&module) {
             let code = fs::read_to_string(&path).unwrap();
-            let used = modules_in(code.split("#[cfg(test)]\nmod tests {").next().unwrap());
+            let used = modules_in(code.split("#[cfg(test)]\nmod tests {").next().unwrap(), "crate::");
             actual.entry(module.into()).or_default().extend(used.into_iter().filter(|used| used != module));
         }
     }
@@ -171,11 +171,29 @@ fn the_architectures_table_of_uses_is_true() {
     assert_eq!(written, actual);
 }
 
-/// The first name of each path from the crate's root.
-fn modules_in(code: &str) -> Vec<String> {
+#[test]
+fn no_files_of_a_folder_import_each_other_in_a_cycle() {
+    let mut imports = BTreeMap::new();
+    for path in WalkDir::new(repository().join("src")).into_iter().map(|entry| entry.unwrap().into_path()) {
+        if path.extension().is_some_and(|own| own == "rs") && !path.ends_with("mod.rs") {
+            let code = fs::read_to_string(&path).unwrap();
+            let siblings = modules_in(code.split("#[cfg(test)]\nmod tests {").next().unwrap(), "super::");
+            let siblings: Vec<_> = siblings.iter().map(|name| path.with_file_name(format!("{name}.rs"))).collect();
+            imports.insert(path, siblings);
+        }
+    }
+    assert!(imports.values().flatten().filter(|path| imports.contains_key(*path)).count() > 100);
+    while let Some((last, _)) = imports.iter().find(|(_, own)| own.iter().all(|path| !imports.contains_key(path))) {
+        imports.remove(&last.clone());
+    }
+    assert!(imports.is_empty(), "these are in a cycle, or import one: {:#?}", imports.keys());
+}
+
+/// The first name of each path from a root, such as `crate::`.
+fn modules_in(code: &str, root: &str) -> Vec<String> {
     let first = |path: &str| path.trim_start().split(|c: char| !c.is_alphanumeric()).next().unwrap().to_owned();
     let mut modules = Vec::new();
-    for rest in code.split("crate::").skip(1) {
+    for rest in code.split(root).skip(1) {
         let mut depth = 0;
         modules.push(first(rest));
         for (index, c) in rest.char_indices().take_while(|(_, c)| rest.starts_with('{') && *c != ';') {

@@ -273,6 +273,11 @@ impl Ledger {
         self.subscription.covers(name)
     }
 
+    /// Whether the proxy has asked for this, and accepted it.
+    pub fn holds(&self, name: &str) -> bool {
+        self.wants(name) && self.accepted.contains_key(name)
+    }
+
     /// Every form of a resource that the proxy holds, may hold or is about to get.
     pub fn possibly_held<'a>(&'a self, offer: &'a Offer) -> impl Iterator<Item = &'a Arc<Resource>> {
         let records = self.flights.iter().map(|flight| &flight.holds).chain([&self.accepted]).chain(offer.served());

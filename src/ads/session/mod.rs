@@ -4,7 +4,7 @@
 //!
 //! 1. Clusters, endpoints and secrets go at once, next to those that they replace.
 //! 2. Once the clusters are warm, the filters' configuration goes, as the union of the old and the new.
-//! 3. Once that is answered, listeners and routes go.
+//! 3. Once that is answered, listeners and routes go. Where shards are new, they go first.
 //! 4. What nothing uses any more is taken away after a grace period.
 //!
 //! Every wait is bounded, and step 1 never waits for another. A session holds the snapshot's own collections, so its
@@ -70,6 +70,8 @@ use crate::{
 const PATIENCE: Duration = Duration::from_secs(4);
 /// How much longer routes then wait for the filters' configuration.
 const FILTER_PATIENCE: Duration = Duration::from_millis(500);
+/// How long a listener waits in all for a proxy to get its shards.
+const SHARD_PATIENCE: Duration = Duration::from_secs(10);
 /// Changes that queue up within this time go out together, which bounds the queue.
 const STAGE_SPACING: Duration = Duration::from_millis(500);
 /// How long a leftover outlasts its last use, for requests that were routed but still wait in a filter.
@@ -185,7 +187,11 @@ impl Session {
         let (offer, latest) = (&mut self.offers[r#type as usize], self.latest.clone().unwrap_or_default());
         let ledger = self.ledgers[r#type as usize].get_or_insert_with(|| {
             self.resumed |= !request.version.is_empty() || !request.held.is_empty();
-            Box::new(Ledger::new(r#type, self.variant, request, offer, latest.collection(r#type)))
+            let ledger = Ledger::new(r#type, self.variant, request, offer, latest.collection(r#type));
+            if r#type == Route && offer.served().is_some() {
+                offer.restate(&latest);
+            }
+            Box::new(ledger)
         });
         let answer = ledger.answer(request, &self.precedents, &latest);
         Ok(Receipt { answer, asks: ledger.subscribe(request, latest.collection(r#type))? })
@@ -219,7 +225,11 @@ impl Session {
     pub fn deadline(&self, now: Instant) -> Option<Instant> {
         let gate = self.stages.front().into_iter().flat_map(|stage| {
             let overdue = self.ledger(Cluster).into_iter().flat_map(Ledger::overdue_at);
-            overdue.chain([stage.since + PATIENCE, stage.since + PATIENCE + FILTER_PATIENCE])
+            overdue.chain([
+                stage.since + PATIENCE,
+                stage.since + PATIENCE + FILTER_PATIENCE,
+                stage.since + SHARD_PATIENCE,
+            ])
         });
         let held_back = self.channels().filter_map(|(offer, ledger)| ledger.deadline(offer));
         let retry = self.ledger(Listener).and_then(Ledger::retry_at);
@@ -265,7 +275,7 @@ impl Session {
             _ => self.ledgers[r#type as usize].as_mut()?.respond(offer, precedents, self.nonce + 1, now, |_| {}),
         }?;
         self.nonce += 1;
-        // A listener warms until its scopes come, and Envoy does not ask for those that another listener has.
+        // A listener warms until its scopes come, and Envoy asks for them only once in a stream.
         if let (Listener, Some(scopes)) = (r#type, &mut self.ledgers[Scope as usize]) {
             self.offers[Scope as usize].served().iter().flat_map(|all| all.keys()).for_each(|name| scopes.repeat(name));
         }
@@ -311,17 +321,25 @@ impl Session {
             let is_warm = has_answered(Cluster).unwrap_or(!self.resumed)
                 && ![Endpoint, Secret].into_iter().filter_map(|it| self.ledger(it)).any(Ledger::is_searching);
             (&[Extension], is_warm || now >= *since + PATIENCE)
+        } else if self.offers[Route as usize].generation() < *generation {
+            let types: &[Type] = if self.lacks_shards(resources) { &[Scope, Route] } else { &[Listener, Scope, Route] };
+            (types, has_answered(Extension).unwrap_or(true) || now >= *since + PATIENCE + FILTER_PATIENCE)
         } else {
-            (
-                &[Listener, Scope, Route],
-                has_answered(Extension).unwrap_or(true) || now >= *since + PATIENCE + FILTER_PATIENCE,
-            )
+            (&[Listener], !self.lacks_shards(resources) || now >= *since + SHARD_PATIENCE)
         };
         if may_go {
             types.iter().for_each(|&r#type| self.offers[r#type as usize].set(r#type, resources, *generation, now));
-            self.stages.pop_front_if(|_| types.contains(&Route));
+            self.stages.pop_front_if(|_| types.contains(&Listener));
         }
         may_go
+    }
+
+    /// All listeners share one subscription to scopes, and only the first waits for its shards. So once a proxy has any, a
+    /// further listener must come after its own.
+    fn lacks_shards(&self, resources: &Resources) -> bool {
+        let Some(tables) = self.ledger(Route).filter(|_| !resources.of(Scope).is_empty()) else { return false };
+        let mut offered = self.offers[Scope as usize].served().into_iter().flat_map(|all| all.keys());
+        offered.any(|name| tables.wants(name)) && !resources.of(Scope).keys().all(|name| tables.holds(name))
     }
 
     /// Takes away the leftovers that the proxy has not used for a while.

@@ -57,6 +57,20 @@ impl Offer {
             }
         }
         self.share();
+        if r#type == Type::Route {
+            self.restate(resources);
+        }
+    }
+
+    /// Keeps the tables current that serve a listener which drains because they were split or joined. Its connections
+    /// would otherwise pass a guard that has come since.
+    pub fn restate(&mut self, resources: &Resources) {
+        let inherited = self.inherited.iter().flat_map(|(names, _)| names);
+        let old = self.leftovers.keys().chain(inherited).filter(|name| !resources.of(Type::Route).contains_key(*name));
+        for table in old.filter_map(|name| resources.restated(name)).collect::<Vec<_>>() {
+            self.leftovers.entry(table.name.clone()).or_default();
+            self.served.insert(table);
+        }
     }
 
     pub fn inherit(&mut self, names: Vec<Arc<str>>) {

@@ -18,9 +18,9 @@ use std::{
 use futures::StreamExt;
 use kube::runtime::watcher::Config;
 pub use manifests::{CONFIG_FOLDER, ProxyOptions, RESERVED_PORTS, TOKEN_FOLDER};
+pub use owned::addresses;
 use owned::{Owned, Part};
 use parking_lot::Mutex;
-pub use readiness::addresses;
 use tokio::sync::Notify;
 
 use super::{

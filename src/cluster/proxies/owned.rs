@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use kube::api::ApiResource;
+use serde_json::Value;
 
-use super::readiness;
 use crate::{
-    api::{GATEWAY_GROUP, Name, Port, StatusAddress, Unready, Workload, parameters::WorkloadKind},
+    api::{GATEWAY_GROUP, Name, Port, StatusAddress, Transport, Unready, Workload, parameters::WorkloadKind},
     cluster::{
         fingerprint,
         raw::{Raw, items, resource},
@@ -86,18 +86,60 @@ impl Owned {
                 Part::Deployment | Part::DaemonSet => {
                     let containers = items(&json["spec"]["template"]["spec"]["containers"]);
                     let mut ports = containers.iter().flat_map(|own| items(&own["ports"]));
-                    Detail::Pods {
-                        unready: readiness::pods(&json),
-                        has_host_ports: ports.any(|own| own["hostPort"].is_u64()),
-                    }
+                    Detail::Pods { unready: pods(&json), has_host_ports: ports.any(|own| own["hostPort"].is_u64()) }
                 }
                 Part::Service => Detail::Service {
-                    addresses: readiness::addresses(&json),
-                    ports: readiness::ports(&json),
+                    addresses: addresses(&json),
+                    ports: ports(&json),
                     balanced: json["spec"]["type"] == "LoadBalancer",
                 },
                 _ => Detail::None,
             },
         })
     }
+}
+
+/// Where clients reach a Service. A Gateway's status holds 16 addresses at most.
+pub fn addresses(service: &Value) -> Vec<StatusAddress> {
+    let address = |r#type, value: &Value| {
+        Some(StatusAddress { r#type, value: value.as_str().filter(|value| *value != "None")?.into() })
+    };
+    if service["spec"]["type"] == "LoadBalancer" {
+        let points = items(&service["status"]["loadBalancer"]["ingress"]).iter();
+        let both =
+            points.flat_map(|point| [address("IPAddress", &point["ip"]), address("Hostname", &point["hostname"])]);
+        both.flatten().take(16).collect()
+    } else {
+        items(&service["spec"]["clusterIPs"]).iter().filter_map(|ip| address("IPAddress", ip)).collect()
+    }
+}
+
+fn ports(service: &Value) -> BTreeSet<Port> {
+    let ports = items(&service["spec"]["ports"]).iter().filter_map(|port| {
+        let transport = if port["protocol"] == "UDP" { Transport::Udp } else { Transport::Tcp };
+        Some(Port { number: port["port"].as_u64()?.try_into().ok()?, transport })
+    });
+    ports.collect()
+}
+
+/// Of a Deployment or a DaemonSet.
+fn pods(deployment: &Value) -> Option<Unready> {
+    let status = &deployment["status"];
+    let failure = items(&status["conditions"]).iter().find(|condition| condition["type"] == "ReplicaFailure");
+    if ["availableReplicas", "numberAvailable"]
+        .iter()
+        .any(|field| status[field].as_u64().is_some_and(|available| available > 0))
+    {
+        None
+    } else if deployment["spec"]["replicas"] == 0 {
+        unready("NoResources", "the proxies are scaled to zero")
+    } else if let Some(message) = failure.and_then(|failure| failure["message"].as_str()) {
+        unready("NoResources", message)
+    } else {
+        unready("Pending", "no proxy is ready yet")
+    }
+}
+
+pub fn unready(reason: &'static str, message: impl Into<String>) -> Option<Unready> {
+    Some(Unready { reason, message: message.into() })
 }

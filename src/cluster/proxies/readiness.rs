@@ -1,17 +1,12 @@
 //! A Gateway's addresses, and whether it is programmed, as its Service and Deployment tell.
 
-use std::{collections::BTreeSet, net::IpAddr};
-
-use serde_json::Value;
+use std::net::IpAddr;
 
 use super::{
     Gateway, State,
-    owned::{Detail, Part},
+    owned::{Detail, Part, unready},
 };
-use crate::{
-    api::{Name, Port, ProxyState, StatusAddress, Transport, Unready, Workload},
-    cluster::raw::items,
-};
+use crate::api::{Name, ProxyState, StatusAddress, Unready, Workload};
 
 pub fn of(state: &State, name: &Name) -> Option<ProxyState> {
     let Gateway { workload, unmanaged, failure, .. } = state.gateways.get(name)?;
@@ -66,49 +61,4 @@ fn own_proxies(state: &State, workload: &Workload, service: &str) -> (Vec<Status
 /// An address that the Gateway asks for and does not have.
 pub fn missing(workload: &Workload, addresses: &[StatusAddress]) -> Option<IpAddr> {
     workload.addresses.iter().copied().find(|wanted| !addresses.iter().any(|has| has.value.parse() == Ok(*wanted)))
-}
-
-/// Where clients reach a Service. A Gateway's status holds 16 addresses at most.
-pub fn addresses(service: &Value) -> Vec<StatusAddress> {
-    let address = |r#type, value: &Value| {
-        Some(StatusAddress { r#type, value: value.as_str().filter(|value| *value != "None")?.into() })
-    };
-    if service["spec"]["type"] == "LoadBalancer" {
-        let points = items(&service["status"]["loadBalancer"]["ingress"]).iter();
-        let both =
-            points.flat_map(|point| [address("IPAddress", &point["ip"]), address("Hostname", &point["hostname"])]);
-        both.flatten().take(16).collect()
-    } else {
-        items(&service["spec"]["clusterIPs"]).iter().filter_map(|ip| address("IPAddress", ip)).collect()
-    }
-}
-
-pub fn ports(service: &Value) -> BTreeSet<Port> {
-    let ports = items(&service["spec"]["ports"]).iter().filter_map(|port| {
-        let transport = if port["protocol"] == "UDP" { Transport::Udp } else { Transport::Tcp };
-        Some(Port { number: port["port"].as_u64()?.try_into().ok()?, transport })
-    });
-    ports.collect()
-}
-
-/// Of a Deployment or a DaemonSet.
-pub fn pods(deployment: &Value) -> Option<Unready> {
-    let status = &deployment["status"];
-    let failure = items(&status["conditions"]).iter().find(|condition| condition["type"] == "ReplicaFailure");
-    if ["availableReplicas", "numberAvailable"]
-        .iter()
-        .any(|field| status[field].as_u64().is_some_and(|available| available > 0))
-    {
-        None
-    } else if deployment["spec"]["replicas"] == 0 {
-        unready("NoResources", "the proxies are scaled to zero")
-    } else if let Some(message) = failure.and_then(|failure| failure["message"].as_str()) {
-        unready("NoResources", message)
-    } else {
-        unready("Pending", "no proxy is ready yet")
-    }
-}
-
-fn unready(reason: &'static str, message: impl Into<String>) -> Option<Unready> {
-    Some(Unready { reason, message: message.into() })
 }

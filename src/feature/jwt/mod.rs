@@ -3,6 +3,7 @@
 pub mod claim;
 pub mod encode;
 pub mod keys;
+mod source;
 pub mod spec;
 
 use std::{collections::BTreeMap, sync::Arc};
@@ -63,7 +64,7 @@ impl Feature for Jwt {
         let (mut keyed, mut unavailable) = (Vec::new(), Vec::new());
         for (index, own) in spec.providers.iter().enumerate() {
             let at = format!("{at}/providers/{index}");
-            match keys::resolve(cx, own, &at) {
+            match source::resolve(cx, own, &at) {
                 Ok(keys) => keyed.push((own, keys, at)),
                 Err(problem) if problem.reason == reason::UNAVAILABLE => unavailable.push(problem),
                 Err(problem) => return Err(problem),

@@ -1,13 +1,10 @@
 //! The decisions about policies with their reasons, for people who ask why.
 
-use super::{
-    precedence::{Level, decide, on_object},
-    rule::levels_on_rule,
-};
+use super::precedence::{Level, decide, on_object};
 use crate::{
-    api::{Key, Kind, Name},
+    api::{Key, Kind},
     model::Setting,
-    resolve::{Resolver, listener::Listener, rules::ResolvedRule},
+    resolve::Resolver,
 };
 
 /// What one field of one policy comes to in one place.
@@ -27,22 +24,6 @@ pub enum Effect {
     Overruled(Key),
     /// The policy cannot be applied, and the rule fails its requests.
     Closes,
-}
-
-pub fn applied_on_rule(
-    db: &Resolver,
-    gateway: &Name,
-    listener: &Listener,
-    route: &Key,
-    rule: &ResolvedRule,
-) -> Vec<Applied> {
-    let levels = levels_on_rule(db, gateway, listener, route, rule);
-    let broken = levels.iter().flatten().filter(|attached| attached.closes).map(|own| (&own.policy, "targetRefs"));
-    let unmet = decide(&levels).unmet().into_iter().map(|((policy, own), _)| (policy, own.field.name));
-    let closing: Vec<_> = (broken.chain(unmet))
-        .map(|(policy, field)| Applied { policy: policy.key.clone(), field, effect: Effect::Closes })
-        .collect();
-    if closing.is_empty() { applied(&levels) } else { closing }
 }
 
 pub fn applied_on_backend(db: &Resolver, backend: &Key, port: Option<&str>) -> Vec<Applied> {

@@ -13,12 +13,13 @@ mod rule;
 mod stream;
 mod target;
 
-pub use applied::{Applied, Effect, applied_on_backend, applied_on_rule};
+pub use applied::{Applied, Effect, applied_on_backend};
 pub use backend::{backend_secrets, backend_settings, backend_tls};
 pub use gateways::{OnGateways, gateways_of, on_gateways};
 pub use identity::{vouched, vouches};
 pub use listener::PortPolicies;
 pub use precedence::{Attached, attachments, rival};
+pub use rule::applied_on_rule;
 pub use rule::{Stacks, has_own_guard, is_guarded, on_rule};
 pub use stream::admitted;
 pub use target::Target;

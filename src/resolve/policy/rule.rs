@@ -2,6 +2,7 @@
 
 use std::{cell::RefCell, collections::HashMap, rc::Rc, sync::Arc};
 
+use super::applied::{Applied, Effect, applied};
 use super::{
     Policy,
     listener::settings_of,
@@ -181,4 +182,20 @@ pub fn levels_on_rule(
         levels
     };
     KINDS.into_iter().flat_map(of_kind).collect()
+}
+
+pub fn applied_on_rule(
+    db: &Resolver,
+    gateway: &Name,
+    listener: &Listener,
+    route: &Key,
+    rule: &ResolvedRule,
+) -> Vec<Applied> {
+    let levels = levels_on_rule(db, gateway, listener, route, rule);
+    let broken = levels.iter().flatten().filter(|attached| attached.closes).map(|own| (&own.policy, "targetRefs"));
+    let unmet = decide(&levels).unmet().into_iter().map(|((policy, own), _)| (policy, own.field.name));
+    let closing: Vec<_> = (broken.chain(unmet))
+        .map(|(policy, field)| Applied { policy: policy.key.clone(), field, effect: Effect::Closes })
+        .collect();
+    if closing.is_empty() { applied(&levels) } else { closing }
 }

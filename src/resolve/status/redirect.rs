@@ -7,7 +7,7 @@ use crate::{
     model::{Action, Match, PathMatch},
     resolve::{
         Resolver,
-        hosts::{RouteRank, VirtualHostId},
+        ids::{RouteRank, VirtualHostId},
         placement::{PlacedMatch, Placement},
     },
 };

@@ -141,3 +141,58 @@ async fn a_host_that_shares_wider_routes_keeps_its_own_guard_and_no_client_choos
         e2e::validate(&site.write("static.yaml", bootstrap)).await.unwrap();
     }
 }
+
+#[tokio::test]
+async fn connections_that_drain_after_a_switch_meet_a_later_guard_even_across_a_restart() {
+    let case = async |was_sharded: bool| {
+        let site = Site::new();
+        let _servers = site.services(["old"], BackendBuilder::http);
+        let set = |is_on: bool| {
+            let spec = if is_on { "shardedRoutes: {}" } else { "shardedRoutes: {mode: Disabled}" };
+            site.apply("shards", [policy("ListenerPolicy", "web", "Gateway/web", spec)]);
+        };
+        set(was_sharded);
+        site.apply("all", [gateway(), route_to("a", "old"), route_to("b", "old")]);
+        let mut chancery = site.chancery().start().await;
+        let _envoy = site.envoy(&chancery, GATEWAY).drain_seconds(600).start().await;
+        let (client, mut open) = (site.http(), Vec::new());
+        for _ in 0..2 {
+            let mut connection = client.connect().await.unwrap();
+            connection.send(&client.get("/a")).await.unwrap().assert_status(200);
+            open.push(connection);
+        }
+        set(!was_sharded);
+        client
+            .get("/a")
+            .until("it has switched", |reply| reply.seen().header("x-chancery-shard").is_some() != was_sharded)
+            .await;
+        for (name, mut connection) in ["a", "b"].into_iter().zip(open) {
+            site.apply(
+                name,
+                [policy("AuthPolicy", name, &format!("HTTPRoute/{name}"), "authorization: {defaultAction: Deny}")],
+            );
+            client.get(&format!("/{name}")).until_status(403).await;
+            chancery.ask(&format!("wait authpolicy/{name} --allow-outages")).await.success();
+            connection.send(&client.get(&format!("/{name}"))).await.unwrap().assert_status(403);
+            chancery.restart().await;
+        }
+    };
+    tokio::join!(case(false), case(true));
+}
+
+#[tokio::test]
+async fn an_error_page_is_found_in_the_shard_of_a_rewritten_host() {
+    let site = Site::new();
+    let _servers = site.services(["app", "page"], BackendBuilder::http);
+    let route = |host: &str| {
+        let rule =
+            "{filters: [{type: URLRewrite, urlRewrite: {hostname: h2.test}}], backendRefs: [{name: app, port: 80}]}";
+        attached("HTTPRoute", host, &format!("{{hostnames: [{host}], rules: [{rule}]}}"))
+    };
+    let pages = "errorPages: {pages: [{codes: [503], backendRef: {name: page, port: 80}}]}";
+    let policies = [("TrafficPolicy", pages), ("ListenerPolicy", "shardedRoutes: {}")];
+    let policies = policies.map(|(kind, spec)| policy(kind, "web", "Gateway/web", spec));
+    site.apply("all", [gateway(), route("h1.test"), route("h2.test")].into_iter().chain(policies));
+    let _running = site.start().await;
+    assert_eq!(site.http().host("h1.test").get("/").header("x-echo-status", 503).await.backend(), Some("page"));
+}

@@ -46,6 +46,7 @@ fn origin(name: &str) -> Key {
 /// Closed, it is `id=500;`, and `id=500bad;` while it keeps a `badmatch`.
 fn shared(hosts: usize, routes: &[(u16, &str)]) -> Resource {
     const HOOKS: RouteHooks = RouteHooks {
+        restate: |_, _| Vec::new(),
         is_stricter: |old, new, _| {
             str::from_utf8(new).unwrap().contains("guard") && !str::from_utf8(old).unwrap().contains("guard")
         },
