@@ -1,4 +1,4 @@
-# `make demo` and `make test` need Rust, make and Python, and no root. What else they need goes into .tools/.
+# `make demo` and `make test` need Rust, make and Python, and no root; the tests also git, curl and OpenSSL 3. The rest goes into .tools/.
 
 ENVOY_VERSION := 1.40.2
 OLDEST_ENVOY_VERSION := 1.40.0

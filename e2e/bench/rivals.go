@@ -117,6 +117,7 @@ func istio(c *cluster) (func() *process, func() access) {
 	replaceGateway("istio-system", "istio.io/gateway-controller", "  addresses: [{type: Hostname, value: proxy.default.svc.cluster.local}]\n")
 	kubectl("create", "--validate=false", "--filename", rivalsFolder+"istio/manifests/charts/base/files/crd-all.gen.yaml")
 	c.create(servicesPath, strings.Replace(serviceManifest("proxy"), "port: 80}]", fmt.Sprint("port: ", gatewayPort, "}]\n  selector: {app: proxy}"), 1))
+	save("etc/resolv.conf", "nameserver 127.0.0.1\n")
 	metadata := must(structpb.NewStruct(map[string]any{
 		"NAMESPACE": "default", "CLUSTER_ID": "Kubernetes", "INSTANCE_IPS": "10.244.0.2", "LABELS": map[string]any{"app": "proxy"},
 	}))

@@ -13,7 +13,7 @@ SUITE_GO := GOTOOLCHAIN=auto CGO_ENABLED=0 go -C e2e/conformance
 
 .PHONY: test-cluster test-families test-upgrade conformance manifests check-deploy cluster-tools
 
-test-cluster: cluster-tools $(PROMETHEUS) .tools/bin/promtool .tools/valkey .tools/ratelimit ## Test the chart on a real Kubernetes (root); TEST=name picks tests
+test-cluster: cluster-tools chromium .tools/argocd $(PROMETHEUS) .tools/bin/promtool .tools/valkey .tools/ratelimit ## Test the chart on a real Kubernetes (root); TEST=name picks tests
 	cargo build --bins
 	cargo test --test kubernetes --no-run
 	$(CLUSTER) run cargo test --test kubernetes -- --test-threads 64 --skip released:: $(TEST)
@@ -68,6 +68,9 @@ cluster-tools: $(HELM) .tools/bin/envoy .tools/bin/echo-basic $(GATEWAY_API_VERS
 $(HELM):
 	micromamba create --yes --quiet --prefix $(CURDIR)/.tools/kubernetes --override-channels --channel conda-forge \
 		kubernetes-server=1.34.3 kubernetes-client=1.34.3 kubernetes-helm=4.2.0 etcd=3.4.16 coredns=1.8.4
+
+.tools/argocd:
+	micromamba create --yes --quiet --prefix $(CURDIR)/$@ --override-channels --channel conda-forge argocd-cli=3.4.3
 
 $(PROMETHEUS):
 	micromamba create --yes --quiet --prefix $(CURDIR)/.tools/prometheus --override-channels --channel conda-forge prometheus=2.34.0

@@ -274,7 +274,9 @@ async fn shards_are_suggested_for_a_table_of_many_hosts_until_they_are_used() {
     };
     let routes = |count, star| (0..count).map(|number| route(number, star)).collect::<Vec<_>>();
     let shards = vec![policy("ListenerPolicy", "web", "Gateway/web", "shardedRoutes: {}")];
-    for (count, more, is_suggested) in [(62, vec![], false), (63, vec![], true), (63, shards, false), (63, routes(2, "*."), false)] {
+    for (count, more, is_suggested) in
+        [(62, vec![], false), (63, vec![], true), (63, shards, false), (63, routes(2, "*."), false)]
+    {
         let site = Site::new();
         site.apply("all", [vec![gateway()], routes(count, ""), more].concat());
         let report = site.run("check", &[]).await.stdout;

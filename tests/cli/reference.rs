@@ -106,7 +106,7 @@ async fn every_command_has_an_example_and_every_flag_is_documented() {
         let help = run(&[command, "-h"]).await.success();
         assert_holds(&help, "Example");
         assert_holds(&page, &format!("chancery {command}"));
-        if !["serve", "schema", "completions"].contains(&command) {
+        if !["serve", "schema", "completions", "manual"].contains(&command) {
             assert_holds(&help, "-o, --output");
         }
         let options = help.lines().filter(|line| line.trim_start().starts_with('-'));

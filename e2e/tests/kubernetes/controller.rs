@@ -1,6 +1,6 @@
 //! The installed controller's replicas, seen as an operator sees them.
 
-use std::net::Ipv4Addr;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::process::Stdio;
 
 use e2e::Client;
@@ -30,7 +30,7 @@ pub async fn leader() -> Value {
 
 /// A replica's debug endpoint, through `kubectl port-forward`.
 pub struct DebugPort {
-    client: Client,
+    pub address: SocketAddr,
     _forward: Child,
 }
 
@@ -43,12 +43,12 @@ impl DebugPort {
         BufReader::new(forward.stdout.as_mut().unwrap()).read_line(&mut line).await.unwrap();
         // "Forwarding from 127.0.0.1:PORT -> 18001"
         let port = line.split([':', ' ']).nth(3).and_then(|port| port.parse().ok()).expect(&line);
-        Self { client: Client::new((Ipv4Addr::LOCALHOST, port).into()), _forward: forward }
+        Self { address: (Ipv4Addr::LOCALHOST, port).into(), _forward: forward }
     }
 
     /// Null unless the answer is a 200.
     pub async fn get(&self, path: &str) -> Value {
-        self.client.get(path).await.with_status(200).map(|reply| reply.json()).unwrap_or_default()
+        Client::new(self.address).get(path).await.with_status(200).map(|reply| reply.json()).unwrap_or_default()
     }
 }
 
