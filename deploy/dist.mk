@@ -10,9 +10,12 @@ STAGE := target/dist/$(RELEASE)
 # An Arm node may have larger pages than the machine that builds, and jemalloc would not start there.
 export AARCH64_UNKNOWN_LINUX_MUSL_JEMALLOC_SYS_WITH_LG_PAGE := 16
 
-.PHONY: dist static check-release
+.PHONY: dist check-release
 
-dist: $(HELM) static ## Make a release in dist/: static binary, image, chart and install.yaml (Debian); IMAGE=registry/name
+dist: $(HELM) ## Make a release in dist/: static binary, image, chart and install.yaml (Debian); IMAGE=registry/name
+	command -v musl-gcc >/dev/null || { $(APT_INSTALL) musl-tools; }
+	rustup target add $(TRIPLE)
+	cargo build --release --locked --package chancery --target $(TRIPLE)
 	rm -rf dist target/dist
 	mkdir -p dist $(STAGE)/completions
 	cp -r $(STATIC) LICENSE NOTICE deploy/systemd $(STAGE)
@@ -26,11 +29,6 @@ dist: $(HELM) static ## Make a release in dist/: static binary, image, chart and
 	printf 'apiVersion: v1\nkind: Namespace\nmetadata:\n  name: chancery-system\n' >dist/install.yaml
 	$(HELM) template chancery dist/chancery-$(VERSION).tgz --namespace chancery-system >>dist/install.yaml
 	cd dist && sha256sum -- * >../target/dist/SHA256SUMS && mv ../target/dist/SHA256SUMS .
-
-static:
-	command -v musl-gcc >/dev/null || { $(APT_INSTALL) musl-tools; }
-	rustup target add $(TRIPLE)
-	cargo build --release --locked --package chancery --target $(TRIPLE)
 
 check-release: .tools/release ## Check the dependencies' licences and sources, the workflow and the systemd units
 	command -v systemd-analyze >/dev/null || { $(APT_INSTALL) systemd; }

@@ -59,7 +59,7 @@ var benchmarks = []benchmark{
 
 var (
 	sizeName    = flag.String("size", "quick", "quick or full")
-	chanceryBin = flag.String("chancery", "", "the binary to measure")
+	chanceryBin = flag.String("chancery", "target/release/chancery", "the binary to measure")
 	baselineBin = flag.String("baseline", "", "another build, for the case baseline")
 )
 

@@ -29,10 +29,12 @@ test-upgrade: cluster-tools .tools/released/$(RELEASED) ## Upgrade from the last
 	cargo test --test kubernetes --no-run
 	$(CLUSTER) run cargo test --test kubernetes -- --test-threads 1 released::
 
+# It shares the dependencies' builds. A setting of its own keeps cargo from taking this checkout's packages for it.
 .tools/released/$(RELEASED):
 	rm -rf $(@D) && mkdir -p $(@D)/source $(@D)/bin
 	git archive $(RELEASED) | tar --extract --directory $(@D)/source
-	cargo build --locked --bins --manifest-path $(@D)/source/Cargo.toml --target-dir target
+	cargo build --locked --bins --manifest-path $(@D)/source/Cargo.toml --target-dir target \
+		$(foreach package,chancery e2e,--config profile.dev.package.$(package).codegen-units=64)
 	cp target/debug/chancery $(@D)/bin
 	touch $@
 

@@ -12,7 +12,7 @@ use super::{
     proto::{flag, number, rest},
     shards::Shard,
     stricter,
-    virtual_host::{named, virtual_hosts},
+    virtual_host::virtual_hosts,
 };
 use crate::{
     model::{Hostname, Response},
@@ -65,6 +65,7 @@ pub fn misdirected(hostname: &Hostname) -> Part {
         action: Some(action::respond(421, "This host needs a connection of its own")),
         ..rest()
     };
-    let virtual_hosts = vec![VirtualHost { routes: vec![everything], ..named(hostname.as_str()) }];
+    let (name, domains) = (hostname.as_str().replace('.', "_"), vec![hostname.to_string()]);
+    let virtual_hosts = vec![VirtualHost { name, domains, routes: vec![everything], ..rest() }];
     Part::new(hostname.as_str().into(), RouteConfiguration { virtual_hosts, ..rest() }.encode_to_vec(), rest(), rest())
 }

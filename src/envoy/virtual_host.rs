@@ -22,6 +22,9 @@ use crate::snapshot::{HostMatch, Part, bytes_of};
 
 /// The number of `RouteConfiguration.virtual_hosts`.
 const VIRTUAL_HOSTS: u32 = 2;
+/// The numbers of `VirtualHost.name` and `VirtualHost.domains`.
+const NAME: u32 = 1;
+const DOMAINS: u32 = 2;
 /// With fewer wider matches, a copy costs about what a match on the host does.
 const WORTH_SHARING: usize = 4;
 const MOST_OWN: usize = 32;
@@ -35,11 +38,11 @@ struct Group<'a> {
 
 /// The bytes of `RouteConfiguration.virtual_hosts`.
 pub fn virtual_hosts(hosts: &[Arc<Part>]) -> Vec<u8> {
-    let (mut bytes, mut groups) = (Vec::new(), BTreeMap::<Vec<&[u8]>, Group>::new());
+    let (mut bytes, mut scratch, mut groups) = (Vec::new(), Vec::new(), BTreeMap::<Vec<&[u8]>, Group>::new());
     for host in hosts {
         let Some((own, wider)) = split(host) else {
             match &host.matches {
-                Some(matches) => write_host(&[&host.id], bytes_of(matches), &mut bytes),
+                Some(matches) => write_host(&[&host.id], bytes_of(matches), &mut scratch, &mut bytes),
                 None => bytes.extend_from_slice(&host.bytes),
             }
             continue;
@@ -77,7 +80,7 @@ impl Group<'_> {
         }
         if !hosts.is_empty() {
             let domains: Vec<_> = hosts.iter().map(|(host, _)| *host).collect();
-            write_host(&domains, [&routes[..]].into_iter().chain(bytes_of(self.wider)), bytes);
+            write_host(&domains, [&routes[..]].into_iter().chain(bytes_of(self.wider)), &mut Vec::new(), bytes);
         }
     }
 }
@@ -91,17 +94,23 @@ fn entries(mut bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
     })
 }
 
-/// Writes a virtual host, which is named after the first of its domains, with these encoded routes.
-fn write_host<'a>(domains: &[&str], routes: impl Iterator<Item = &'a [u8]>, table: &mut Vec<u8>) {
+/// Writes a virtual host, which is named after the first of its domains, with these encoded routes. Each edit writes all
+/// hosts of a table, so this builds no message.
+fn write_host<'a>(
+    domains: &[&str],
+    routes: impl Iterator<Item = &'a [u8]>,
+    scratch: &mut Vec<u8>,
+    table: &mut Vec<u8>,
+) {
     static RETRY: LazyLock<Vec<u8>> =
         LazyLock::new(|| VirtualHost { retry_policy: Some(retry::default_policy()), ..rest() }.encode_to_vec());
-    let host = VirtualHost { domains: domains.iter().map(ToString::to_string).collect(), ..named(domains[0]) };
-    let mut bytes = [&host.encode_to_vec()[..], &RETRY].concat();
-    routes.for_each(|route| bytes.extend_from_slice(route));
-    embed(VIRTUAL_HOSTS, &bytes, table);
-}
-
-pub(super) fn named(hostname: &str) -> VirtualHost {
+    scratch.clear();
+    embed(NAME, domains[0].as_bytes(), scratch);
+    let name = scratch.len() - domains[0].len();
     // Envoy's statistics take a name to end at the first dot.
-    VirtualHost { name: hostname.replace('.', "_"), domains: vec![hostname.to_string()], ..rest() }
+    scratch[name..].iter_mut().filter(|byte| **byte == b'.').for_each(|dot| *dot = b'_');
+    domains.iter().for_each(|domain| embed(DOMAINS, domain.as_bytes(), scratch));
+    scratch.extend_from_slice(&RETRY);
+    routes.for_each(|route| scratch.extend_from_slice(route));
+    embed(VIRTUAL_HOSTS, scratch, table);
 }

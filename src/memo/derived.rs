@@ -2,13 +2,11 @@
 
 use std::{cell::RefCell, collections::BTreeSet, hash::Hash, rc::Rc};
 
-use indexmap::IndexMap;
-
-use super::{Fact, Graph, Memo, Source, Table};
+use super::{Fact, Graph, Map, Memo, Source, Table};
 
 pub struct Derived<K, V> {
     table: Table<K, V>,
-    reads: RefCell<IndexMap<K, Box<[Fact]>, foldhash::fast::RandomState>>,
+    reads: RefCell<Map<K, Box<[Fact]>>>,
     /// The same, the other way round, by position in `reads`.
     readers: RefCell<BTreeSet<(Fact, u32)>>,
 }

@@ -17,6 +17,9 @@ pub use derived::Derived;
 pub use index::Index;
 pub use table::Table;
 
+/// It keeps the order of a batch, in which each stage then finds the rows of the last side by side in memory.
+type Map<K, V> = indexmap::IndexMap<K, V, foldhash::fast::RandomState>;
+
 /// Rows that a derived table or an index can follow.
 pub trait Source {
     type Key;

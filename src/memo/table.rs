@@ -1,16 +1,14 @@
 //! Values by key, and what they were before this batch.
 
-use std::{cell::RefCell, hash::Hash, rc::Rc};
+use std::{cell::RefCell, collections::HashMap, hash::Hash, rc::Rc};
 
-use foldhash::HashMap;
-
-use super::{Fact, Graph, Memo, Node, Source};
+use super::{Fact, Graph, Map, Memo, Node, Source};
 
 /// Reading clones a value, so values are small or shared.
 pub struct Table<K, V> {
     pub(super) node: Node,
-    rows: RefCell<HashMap<K, V>>,
-    before: RefCell<HashMap<K, Option<V>>>,
+    rows: RefCell<Map<K, V>>,
+    before: RefCell<Map<K, Option<V>>>,
 }
 
 impl<K: Clone + Eq + Hash, V: Clone + PartialEq> Table<K, V> {
@@ -27,7 +25,7 @@ impl<K: Clone + Eq + Hash, V: Clone + PartialEq> Table<K, V> {
         }
         let old = match value {
             Some(value) => rows.insert(key.clone(), value),
-            None => rows.remove(key),
+            None => rows.swap_remove(key),
         };
         self.before.borrow_mut().entry(key.clone()).or_insert_with(|| {
             self.node.changed(key);
@@ -37,7 +35,7 @@ impl<K: Clone + Eq + Hash, V: Clone + PartialEq> Table<K, V> {
 
     /// Makes these the only rows.
     pub fn replace(&self, rows: HashMap<K, V>) {
-        let gone: Vec<K> = self.rows.borrow().keys().filter(|key| !rows.contains_key(key)).cloned().collect();
+        let gone: Vec<K> = self.rows.borrow().keys().filter(|key| !rows.contains_key(*key)).cloned().collect();
         gone.iter().for_each(|key| self.set(key, None));
         rows.into_iter().for_each(|(key, value)| self.set(&key, Some(value)));
     }

@@ -191,7 +191,8 @@ fn no_files_of_a_folder_import_each_other_in_a_cycle() {
 
 /// The first name of each path from a root, such as `crate::`.
 fn modules_in(code: &str, root: &str) -> Vec<String> {
-    let first = |path: &str| path.trim_start().split(|c: char| !c.is_alphanumeric()).next().unwrap().to_owned();
+    let first =
+        |path: &str| path.trim_start().split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap().to_owned();
     let mut modules = Vec::new();
     for rest in code.split(root).skip(1) {
         let mut depth = 0;

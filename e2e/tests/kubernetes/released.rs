@@ -14,7 +14,7 @@ use crate::harness::{Namespace, SYSTEM, get, repository, run};
 const PROGRAM: &str = ".tools/released/bin/chancery";
 
 #[tokio::test]
-async fn from_files_old_bootstraps_and_streams_go_on_and_only_http_connections_drain() {
+async fn from_files_old_bootstraps_and_streams_go_on_and_each_listener_drains_once() {
     let (site, key) = (Site::new(), Key::es256());
     let _servers =
         (site.services(["app"], BackendBuilder::http), site.services(["guide"], BackendBuilder::route_guide));
@@ -55,7 +55,7 @@ async fn from_files_old_bootstraps_and_streams_go_on_and_only_http_connections_d
     assert_eq!(chat.say("still there").await.unwrap(), "guide");
     connection.send(&over_tcp).await.unwrap().assert_status(200);
     for proxy in &proxies {
-        assert_eq!((proxy.stat(r"^listener_manager\.listener_modified$").await, proxy.rejections().await), (1, 0));
+        assert_eq!((proxy.stat(r"^listener_manager\.listener_modified$").await, proxy.rejections().await), (2, 0));
     }
     for load in loads {
         load.advance(100).await;
@@ -80,8 +80,6 @@ async fn by_helm_the_crds_are_updated_and_the_authority_and_stored_policies_stay
     let traffic = Traffic::start(&client).await;
 
     run(&cluster, &["install"], "").await.unwrap();
-    // The bootstrap has changed, so the proxies roll.
-    namespace.wait(&format!("pod/{}", proxies[0]), Value::is_null).await;
     until_replicas_agree("released/web").await;
     assert!(replicas().await.iter().all(|pod| pod["spec"]["containers"][0]["image"] != image));
     assert_change_is_served_and_reported(&namespace, &client).await;
@@ -92,5 +90,6 @@ async fn by_helm_the_crds_are_updated_and_the_authority_and_stored_policies_stay
     }
     assert!(!get("crd/rolloutpolicies.chancery.dev").await.is_null());
     assert!(before["tls.crt"].is_string() && authority().await == before);
+    assert_eq!(names(&namespace.get(&format!("pods {OF_WEB}")).await), proxies);
     traffic.assert_no_failure().await;
 }
