@@ -9,7 +9,7 @@ mod rejection;
 use super::*;
 use crate::{
     api::{Kind, Name},
-    snapshot::{Closure, EncodedMatch, Hooks, Resource, RouteHooks},
+    snapshot::{Closure, EncodedMatch, Hooks, Resource, RouteHooks, bytes_of},
 };
 
 const BOTH: [Variant; 2] = [Variant::Delta, Variant::Sotw];
@@ -62,7 +62,7 @@ fn shared(hosts: usize, routes: &[(u16, &str)]) -> Resource {
     let list: Vec<_> = routes.iter().map(one).collect();
     let host = |number| Arc::new(Part::joined(format!("h{number}").into(), list.clone()));
     let table = Resource::arranged(Route, "r".into(), (0..hosts).map(host).collect(), |_, hosts| {
-        hosts.iter().flat_map(|host| crate::snapshot::bytes_of(host.list())).collect::<Vec<_>>().concat()
+        hosts.iter().flat_map(|host| bytes_of(host.list())).collect::<Vec<_>>().concat()
     });
     table.with_hooks(Hooks::RouteTable(&HOOKS))
 }
@@ -84,7 +84,9 @@ fn assembled(r#type: Type, name: &str, parts: &[impl AsRef<str>]) -> Resource {
 
 /// The parts of a resource as they were written; an empty stand-in is `name()`.
 fn show(resource: &Resource) -> String {
-    let parts: Vec<_> = resource.parts.iter().map(|part| String::from_utf8_lossy(&part.bytes)).collect();
+    let bytes =
+        |part: &Part| part.matches.as_deref().map_or(part.bytes.to_vec(), |own| Vec::from_iter(bytes_of(own)).concat());
+    let parts: Vec<_> = resource.parts.iter().map(|part| String::from_utf8_lossy(&bytes(part)).into_owned()).collect();
     match &parts[..] {
         [only] if only.starts_with('\n') => format!("{}()", resource.name),
         [only] if resource.parts[0].id == resource.name => only.to_string(),
