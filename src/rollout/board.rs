@@ -32,11 +32,14 @@ const RETRY: Duration = Duration::from_secs(1);
 #[derive(Default)]
 pub struct Board {
     state: Mutex<State>,
-    tallies: Mutex<HashMap<String, (String, Arc<Watch>, Tally)>>,
+    tallies: Mutex<HashMap<String, Counting>>,
     unsaved: watch::Sender<Option<Record>>,
     /// Why other replicas' proxies reject objects.
     rejections: watch::Sender<BTreeMap<Key, String>>,
 }
+
+/// A Gateway's trial, what it watches, and the counts so far.
+type Counting = (String, Arc<Watch>, Tally);
 
 #[derive(Default)]
 struct State {

@@ -124,7 +124,10 @@ async fn a_certificate_that_clients_will_refuse_is_reported_by_check_and_in_stat
         chancery.until_condition(LISTENER, &format!("chancery.dev/CertificatesValid=False/{reason}")).await;
         let verdict = if reason == "ExpiresSoon" { "serving" } else { "failing" };
         // The reports of one batch appear one by one.
-        let agrees = async || Ok(anyhow::ensure!(chancery.object("HTTPRoute/app").await["serving"] == verdict));
+        let agrees = async || {
+            anyhow::ensure!(chancery.object("HTTPRoute/app").await["serving"] == verdict);
+            Ok(())
+        };
         eventually(&format!("the route is {verdict}"), agrees).await;
         let check = site.run("check", &[]).await;
         assert!(check.code == Some(code) && check.stdout.contains(words), "{check:?}");

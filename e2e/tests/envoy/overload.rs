@@ -20,7 +20,10 @@ async fn connections_past_the_cap_are_closed() {
     }
     request.send().await.unwrap_err();
     // Envoy counts a connection after it has closed it.
-    let is_counted = async || Ok(anyhow::ensure!(envoy.stat("downstream_global_cx_overflow$").await > 0));
+    let is_counted = async || {
+        anyhow::ensure!(envoy.stat("downstream_global_cx_overflow$").await > 0);
+        Ok(())
+    };
     eventually("the refusal is counted", is_counted).await;
     open.pop();
     request.until_backend("app").await;

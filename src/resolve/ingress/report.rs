@@ -71,7 +71,7 @@ fn classless(db: &Resolver, manifest: &Manifest<Ingress>) -> Option<Problem> {
 
 fn of_made(db: &Resolver, (pointer, object): &Lowered) -> Vec<Problem> {
     let is_closed = db.policies.get(object.key()).is_some_and(|policy| policy.closes());
-    let is_news = |problem: &Problem| !problem.is_lost_target() && !(problem.missing && &*problem.pointer == "/spec");
+    let is_news = |problem: &Problem| !(problem.is_lost_target() || problem.missing && &*problem.pointer == "/spec");
     let as_written = |problem: Problem| {
         let reason = if is_closed { reason::CLOSED } else { reason::DIFFERS };
         Problem { pointer: pointer.clone(), reason, ..problem }
