@@ -32,7 +32,14 @@ pub struct Watch {
     /// The subject that the names of each route's rules start with.
     routes: HashMap<String, String>,
     /// The matches that a route has on only one of the revisions. On the other, those requests go elsewhere.
-    moved: HashMap<Hostname, Vec<(Paths, String)>>,
+    moved: HashMap<Hostname, Vec<Moved>>,
+}
+
+struct Moved {
+    subject: String,
+    paths: Paths,
+    /// Whether it is the stable revision that has it.
+    is_lost: bool,
 }
 
 enum Paths {
@@ -54,7 +61,7 @@ pub struct Sightings {
     own: Counts,
     /// Those of its moved matches that another route took.
     others: Counts,
-    /// Those of them that no route took.
+    /// Those of its lost matches that no route took. The 404s that a new match ends must not hide its errors.
     unrouted: u64,
 }
 
@@ -135,14 +142,19 @@ impl Watch {
             let all = own.iter().flat_map(|own| own.virtual_hosts());
             all.map(|(host, _, placed)| (host, placed.route.matcher.clone())).collect::<HashSet<_>>()
         });
+        let moved = old.symmetric_difference(&new);
         let moved: HashSet<_> =
-            old.symmetric_difference(&new).map(|(host, matcher)| (&host.domain, &matcher.path)).collect();
-        for (host, path) in moved {
+            moved.map(|own @ (host, matcher)| (&host.domain, &matcher.path, old.contains(own))).collect();
+        for (host, path, is_lost) in moved {
             let paths = match path {
                 PathMatch::Regex(pattern) => Regex::new(&format!("^(?:{pattern})$")).ok().map(Paths::Pattern),
                 plain => Some(Paths::Plain(plain.clone())),
             };
-            self.moved.entry(host.clone()).or_default().extend(paths.map(|paths| (paths, route.to_string())));
+            self.moved.entry(host.clone()).or_default().extend(paths.map(|paths| Moved {
+                subject: route.to_string(),
+                paths,
+                is_lost,
+            }));
         }
     }
 
@@ -163,8 +175,10 @@ impl Watch {
         let path = seen.path.split('?').next().unwrap_or_default();
         let moved = host.widening().filter_map(|host| self.moved.get(&host)).flatten();
         let subjects: BTreeSet<_> = moved
-            .filter(|(paths, subject)| Some(subject) != own && paths.take(path))
-            .map(|(_, subject)| subject)
+            .filter(|moved| {
+                Some(&moved.subject) != own && (moved.is_lost || seen.rule.is_some()) && moved.paths.take(path)
+            })
+            .map(|moved| &moved.subject)
             .collect();
         for subject in subjects {
             let sightings = &mut tally.entry(subject.clone()).or_default()[side];
@@ -195,13 +209,17 @@ impl Paths {
 }
 
 impl Sightings {
-    /// Where a route takes requests itself, those of a busy neighbour with the same paths must not hide its errors. Nor
-    /// must the 404s that a new route ends.
-    pub fn compared(sides: [Self; 2]) -> [Counts; 2] {
-        let [stable, candidate] = sides.map(|side| if side.own.requests > 0 { side.own } else { side.others });
-        let is_new = stable.requests == 0 && candidate.requests > 0;
-        [(stable, sides[0]), (candidate, sides[1])].map(|(mut counts, Self { unrouted, .. })| {
-            counts += if is_new { Counts::default() } else { Counts { requests: unrouted, errors: unrouted } };
+    /// Where a route takes requests itself, those of a busy neighbour with the same paths must not hide its errors.
+    ///
+    /// A proxy gets the candidate's mark just before its routes, so a route that has lost all its requests still shows a
+    /// few. They are told by their share, which is less than a tenth of that on the stable revision.
+    pub fn compared(sides @ [stable, candidate]: [Self; 2]) -> [Counts; 2] {
+        let share = |side: Self| side.own.requests as f64 / (side.own.requests + side.others.requests).max(1) as f64;
+        let takes_requests = [share(stable) > 0.0, share(candidate) > share(stable) / 10.0];
+        [0, 1].map(|side| {
+            let Self { own, others, unrouted } = sides[side];
+            let mut counts = if takes_requests[side] { own } else { others };
+            counts += Counts { requests: unrouted, errors: unrouted };
             counts
         })
     }
@@ -219,5 +237,22 @@ impl AddAssign for Counts {
     fn add_assign(&mut self, other: Self) {
         self.requests += other.requests;
         self.errors += other.errors;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_last_requests_that_a_moved_route_took_hide_no_errors() {
+        let sound = |requests| Counts { requests, errors: 0 };
+        let errors = |stable, candidate| Sightings::compared([stable, candidate]).map(|side| side.errors);
+        let (none, last) = (Sightings::default(), Sightings { own: sound(2), ..Sightings::default() });
+        assert_eq!(errors(none, Sightings { unrouted: 500, ..last }), [0, 500]);
+        let failing = Counts { requests: 500, errors: 500 };
+        assert_eq!(errors(Sightings { own: sound(500), ..none }, Sightings { others: failing, ..last }), [0, 500]);
+        let beside_a_failing_route = Sightings { others: failing, ..last };
+        assert_eq!(errors(beside_a_failing_route, beside_a_failing_route), [0, 0]);
     }
 }

@@ -89,6 +89,34 @@ async fn requests_that_now_match_no_route_count_as_errors() {
 }
 
 #[tokio::test]
+async fn a_single_proxy_shows_a_misspelt_path_although_the_route_still_takes_other_requests() {
+    let fleet = Fleet::start(1, None).await;
+    let with = |path| {
+        let matches = format!("[{{path: {{value: {path}}}}}, {{path: {{value: /kept}}}}]");
+        attached("HTTPRoute", "a", &format!("rules: [{{matches: {matches}, backendRefs: [{{name: blue, port: 80}}]}}]"))
+    };
+    fleet.site.apply("a", [with("/a")]);
+    fleet.until_outcomes("/kept", &["blue"]).await;
+    fleet.govern("[{proxies: 1, hold: 3s}]").await;
+    let _loads = [fleet.load("/a"), fleet.load("/a"), fleet.load("/a"), fleet.load("/kept")];
+    fleet.site.apply("a", [with("/misspelt")]);
+    fleet.until_held(A).await;
+    fleet.until_outcomes("/a", &["blue"]).await;
+}
+
+#[tokio::test]
+async fn requests_that_now_fall_to_a_failing_route_count_as_errors() {
+    let fleet = Fleet::start(2, None).await;
+    fleet.site.apply("rest", [route_to("rest", "dead").replace("/rest", "/")]);
+    fleet.until_outcomes("/other", &["503"]).await;
+    fleet.govern(LONG).await;
+    let _loads = [fleet.load("/a"), fleet.load("/a"), fleet.load("/a")];
+    fleet.site.apply("a", [route_to("a", "blue").replace("/a", "/misspelt")]);
+    fleet.until_held(A).await;
+    fleet.until_outcomes("/a", &["blue"]).await;
+}
+
+#[tokio::test]
 async fn failed_grpc_calls_count_although_their_status_is_200() {
     let site = Site::new();
     let _servers =
