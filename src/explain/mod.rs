@@ -44,13 +44,14 @@ pub fn explain(
     listeners.retain(|(gateway, own)| own.is_listening() && only.is_none_or(|only| only == gateway.to_string()));
     let gateways: BTreeSet<_> = listeners.iter().map(|(gateway, _)| gateway).collect();
     let strays = &Strays::new(db, strays);
-    let walk = |gateway: &Name| {
+    let walk = |gateway: &Name, files| {
         let answer = Explanation { gateway: gateway.to_string(), ..Explanation::default() };
         Walk { db, files, gateway, strays, request: request.clone(), answer, winner: None }.connect()
     };
-    let mut answers: Vec<_> = gateways.into_iter().filter_map(walk).collect();
-    let reach = |answer: &Explanation| (answer.rule.is_some(), answer.listener.is_some());
-    let Some(furthest) = answers.iter().map(reach).max() else {
+    // Finding a line parses its document again, so that is done only for the answers that are given.
+    let reach = |gateway| walk(gateway, None).map(|own| ((own.rule.is_some(), own.listener.is_some()), gateway));
+    let reaches: Vec<_> = gateways.into_iter().filter_map(reach).collect();
+    let Some(furthest) = reaches.iter().map(|(reach, _)| *reach).max() else {
         let subject = only.map_or("no Gateway".into(), |only| format!("no Gateway {only}"));
         let ports: BTreeSet<_> = listeners.iter().map(|(_, own)| (own.port.number, own.protocol_name())).collect();
         let ports: Vec<_> = ports.iter().map(|(port, protocol)| format!("{protocol} on {port}")).collect();
@@ -64,8 +65,8 @@ pub fn explain(
         };
         bail!("{subject} serves {protocol} on port {}{others}", request.port)
     };
-    answers.retain(|answer| reach(answer) == furthest);
-    Ok(answers)
+    let furthest = reaches.into_iter().filter(|(reach, _)| *reach == furthest);
+    Ok(furthest.filter_map(|(_, gateway)| walk(gateway, files)).collect())
 }
 
 /// A request on its way through one Gateway.
