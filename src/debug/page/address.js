@@ -1,6 +1,13 @@
 // The URL's fragment, such as `#routes?search=cart&chosen=HTTPRoute+default/shop`. It holds all that the reader has
 // searched for, chosen and asked, so a view is drawn from it and from the server's answers alone.
 
+// Browsers refuse a page that changes its address at the speed of typing, so keystrokes are written this far apart.
+const WRITE_MS = 400;
+
+// The address that has been typed, until it is written.
+let typed = null;
+let showTyped = () => {};
+
 export class Address {
   #fields;
 
@@ -15,6 +22,7 @@ export class Address {
   }
 
   static present() {
+    if (typed) return typed;
     const [, view, query] = location.hash.match(/^#?([^?]*)\??(.*)$/s);
     return new Address(view, {}, query);
   }
@@ -39,7 +47,9 @@ export class Address {
 
 /** Calls `show(address, isNew)` now and at every move. A move by Back or Forward is not new. */
 export function follow(show) {
+  showTyped = () => show(typed, false);
   const arrive = () => {
+    typed = null;
     const isNew = history.state === null;
     if (isNew) history.replaceState({}, "");
     show(Address.present(), isNew);
@@ -50,9 +60,22 @@ export function follow(show) {
 
 /** The keystrokes of one search make one step for Back, which `endTyping` ends. */
 export function go(address, { isTyping = false } = {}) {
-  const isSameStep = (isTyping && history.state?.isTyping) || String(address) === String(Address.present());
-  history[isSameStep ? "replaceState" : "pushState"]({ isTyping }, "", String(address));
+  if (isTyping && history.state?.isTyping) {
+    if (!typed) setTimeout(writeTyped, WRITE_MS);
+    typed = address;
+    return showTyped();
+  }
+  writeTyped();
+  history[String(address) === String(Address.present()) ? "replaceState" : "pushState"]({ isTyping }, "", String(address));
   dispatchEvent(new PopStateEvent("popstate"));
 }
 
-export const endTyping = () => history.replaceState({}, "");
+export function endTyping() {
+  writeTyped();
+  history.replaceState({}, "");
+}
+
+function writeTyped() {
+  if (typed) history.replaceState(history.state, "", String(typed));
+  typed = null;
+}
