@@ -10,7 +10,8 @@ use super::{Hostname, Origins, Port, Settings, Transport, Upstream};
 use crate::api::Name;
 
 /// Ends the name of every route table. Raise it in a release that changes the list of HTTP filters: the connections that
-/// drain on an earlier list then keep their own table, and never get settings for a filter that they lack.
+/// drain on an earlier list then keep their own table, and never get settings for a filter that they lack. For the same reason,
+/// a filter that is configured over ECDS needs a new name when the names by which routes refer to its parts change.
 pub const FILTERS_REVISION: &str = "v2";
 
 #[derive(PartialEq)]

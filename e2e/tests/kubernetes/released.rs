@@ -40,7 +40,9 @@ async fn from_files_old_bootstraps_and_streams_go_on_and_each_listener_drains_on
     }
     let token = key.sign(json!({"iss": "https://staff.test"}));
     let (open, private) = (site.http().get("/open"), site.http().get("/private"));
-    let loads = [Load::http(open.clone()), Load::spread(open), Load::spread(private.clone().bearer(&token))];
+    let with_token = private.clone().bearer(&token);
+    let loads = [open, with_token].into_iter().flat_map(|own| [Load::http(own.clone()), Load::spread(own)]);
+    let loads: Vec<_> = loads.collect();
     let strangers = Load::spread(private);
     let mut chat = Chat::open(&site.http().channel(), &[]).await.unwrap();
     let (raw, over_tcp) = (site.client(8081), site.client(8081).get("/"));

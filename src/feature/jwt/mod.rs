@@ -19,7 +19,7 @@ use crate::{
     snapshot::Part,
 };
 
-const FILTER: Slot = encode::slot("jwt");
+const FILTER: Slot = encode::slot("jwt-v2");
 const ANY_AUDIENCE: &str = "*";
 
 #[derive(PartialEq)]

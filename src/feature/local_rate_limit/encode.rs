@@ -45,7 +45,7 @@ use crate::{
 /// hold the sizes that [`PERIODS`] lacks, and so change when such a size comes or goes.
 pub const FILTERS: [Slot; 5] = [
     Slot::plain::<header_mutation_filter::HeaderMutation>("limit-keys"),
-    Slot::discovered::<LocalRateLimit>("rate-limit", filter),
+    Slot::discovered::<LocalRateLimit>("rate-limit-v2", filter),
     Slot::discovered::<LocalRateLimit>("rate-limit-rare", filter),
     Slot::discovered::<LocalRateLimit>("rate-limit-total", filter),
     Slot::discovered::<LocalRateLimit>("rate-limit-total-rare", filter),

@@ -139,7 +139,7 @@ fn a_release_that_changes_a_listeners_bytes_says_so() {
     let version = translator.snapshot().gateway("default/web").unwrap().version_of(Type::Listener);
     assert_eq!(
         (crate::model::FILTERS_REVISION, version.to_string().as_str()),
-        ("v2", "cc74b0c242843e97"),
+        ("v2", "f6703bd5611062f9"),
         "this drains every connection: say so in CHANGELOG.md, and raise FILTERS_REVISION if the list of filters changed"
     );
 }

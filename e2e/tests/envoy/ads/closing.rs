@@ -89,7 +89,7 @@ async fn a_rejected_filter_closes_the_routes_of_its_policy_and_no_others() {
     site.apply("a", [jwt("a", "good")]);
     let chancery = site.chancery().start().await;
     let mut proxy = Script::connect(&Client::new(chancery.xds), "script", GATEWAY).await.unwrap();
-    proxy.subscribe(FILTERS, ["jwt"]);
+    proxy.subscribe(FILTERS, ["jwt-v2"]);
     proxy.subscribe(xds::ROUTES, resource_names(&chancery, GATEWAY, "route").await);
     let mut until_closed = async |is_closed: bool| loop {
         let response = proxy.next().await.unwrap();
