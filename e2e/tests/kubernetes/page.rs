@@ -6,11 +6,12 @@ use e2e::{Browser, Site};
 
 use crate::app::{GATEWAY, ip, name};
 use crate::controller::{DebugPort, replicas};
-use crate::harness::shared;
+use crate::harness::exclusive;
 
 #[tokio::test]
 async fn the_page_finds_a_route_of_the_cluster_and_shows_its_pod() {
-    let namespace = shared("page").await;
+    // Chromium ends its requests when the machine's interfaces change, as they do for each pod of another test.
+    let namespace = exclusive("page").await;
     namespace.serve_echo(GATEWAY).await;
     let pod = ip(&namespace.get("pods --selector app=echo").await["items"][0]["status"]["podIP"]);
     let (port, site) = (DebugPort::of(name(&replicas().await[0])).await, Site::at(Ipv4Addr::LOCALHOST.into()).unwrap());
