@@ -10,7 +10,6 @@ use axum::{
     http::StatusCode,
     response::Response,
 };
-use regex::bytes::RegexBuilder;
 use serde_json::json;
 
 use super::{
@@ -21,7 +20,7 @@ use super::{
 use crate::{
     api::Key,
     explain::Request,
-    model::{Hostname, Match, PathMatch},
+    model::{Hostname, Match},
     resolve::Resolver,
 };
 
@@ -45,7 +44,7 @@ pub async fn routes(State(server): State<Server>, Query(query): Query<HashMap<St
     let Some(routes) = each_route(&server.engine, question).await else { return not_ready() };
     aside(move || {
         let fits = |entry: &&Entry| match (&entry.matcher, &path) {
-            (Some(matcher), Some(path)) => takes(&matcher.path, path),
+            (Some(matcher), Some(path)) => matcher.path.takes(path),
             _ => true,
         };
         let best = |entries: &[Entry]| entries.iter().filter(fits).map(|entry| entry.rank).max();
@@ -79,17 +78,4 @@ fn entries(db: &Resolver, key: &Key, host: &Hostname, must_be_named: bool) -> Op
         }
     }
     Some(entries)
-}
-
-fn takes(wanted: &PathMatch, path: &str) -> bool {
-    match wanted {
-        PathMatch::Exact(exact) => **exact == *path,
-        PathMatch::Prefix(prefix) => {
-            path.strip_prefix(&**prefix).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
-        }
-        PathMatch::Regex(pattern) => {
-            let whole = RegexBuilder::new(&format!(r"\A(?:{pattern})\z")).unicode(false).build();
-            whole.is_ok_and(|whole| whole.is_match(path.as_bytes()))
-        }
-    }
 }
