@@ -10,7 +10,7 @@ STAGE := target/dist/$(RELEASE)
 # An Arm node may have larger pages than the machine that builds, and jemalloc would not start there.
 export AARCH64_UNKNOWN_LINUX_MUSL_JEMALLOC_SYS_WITH_LG_PAGE := 16
 
-.PHONY: dist check-release
+.PHONY: dist test-dist check-release
 
 dist: $(HELM) ## Make a release in dist/: static binary, image, chart and install.yaml (Debian); IMAGE=registry/name
 	command -v musl-gcc >/dev/null || { $(APT_INSTALL) musl-tools; }
@@ -29,6 +29,12 @@ dist: $(HELM) ## Make a release in dist/: static binary, image, chart and instal
 	printf 'apiVersion: v1\nkind: Namespace\nmetadata:\n  name: chancery-system\n' >dist/install.yaml
 	$(HELM) template chancery dist/chancery-$(VERSION).tgz --namespace chancery-system >>dist/install.yaml
 	cd dist && sha256sum -- * >../target/dist/SHA256SUMS && mv ../target/dist/SHA256SUMS .
+
+test-dist: ## Follow the guides with the binary in dist/, and run the cluster's tests on its image and chart (root)
+	cd dist && sha256sum --check --quiet SHA256SUMS
+	unpacked=$$(mktemp -d) && trap 'rm -r $$unpacked' EXIT && tar --extract --file dist/$(RELEASE).tar.gz --directory $$unpacked && \
+		export CHANCERY_BIN=$$unpacked/$(RELEASE)/chancery CHANCERY_IMAGE=$(CURDIR)/dist/$(RELEASE).oci.tar \
+			CHART=$(CURDIR)/dist/chancery-$(VERSION).tgz && $(MAKE) test TEST=guide && $(MAKE) test-cluster
 
 check-release: .tools/release ## Check the dependencies' licences and sources, the workflow and the systemd units
 	command -v systemd-analyze >/dev/null || { $(APT_INSTALL) systemd; }

@@ -67,6 +67,7 @@ async fn the_documented_metrics_are_those_served_and_the_xds_port_is_healthy() {
     site.apply("rollouts", [rollout_policy("[{proxies: 1, hold: 1s}]")]);
     let chancery = site.chancery().start().await;
 
+    chancery.until_rollout("the policy applies", |own| own["policy"].is_string()).await;
     let all = scrape(&chancery).await;
     let names = all.keys().map(|series| series.split('{').next().unwrap());
     let served: BTreeSet<_> = names

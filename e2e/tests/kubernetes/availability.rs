@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use e2e::{Client, Load};
+use e2e::{Client, Load, chancery_bin};
 use serde_json::Value;
 
 use crate::app::{GATEWAY, OF_WEB, ROUTE, ip, name, names, text, until_status};
 use crate::controller::{leader, replicas, until_no_controller, until_replicas_agree};
-use crate::harness::{Namespace, SYSTEM, condition, exclusive, items, kubectl, repository, shared, try_kubectl};
+use crate::harness::{Namespace, SYSTEM, condition, exclusive, items, kubectl, shared, try_kubectl};
 
 #[tokio::test]
 async fn through_a_backends_rolling_update() {
@@ -56,11 +56,11 @@ async fn through_an_upgrade_that_neither_rolls_nor_drains_a_proxy() {
     };
     let before = proxies().await;
 
-    let program = repository("target/debug/chancery");
+    let program = chancery_bin();
     namespace
         .cluster(&format!("image docker.io/library/chancery:next {}:/usr/local/bin/chancery", program.display()))
         .await;
-    namespace.cluster("install --set-string image.tag=next").await;
+    namespace.cluster("install --set image.repository=chancery --set-string image.tag=next").await;
     assert!(replicas().await.iter().all(|pod| pod["spec"]["containers"][0]["image"] == "chancery:next"));
 
     assert_change_is_served_and_reported(&namespace, &client).await;

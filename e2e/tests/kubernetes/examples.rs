@@ -1,6 +1,6 @@
 //! The manifests that `deploy/` and `examples/` offer, used as their comments say.
 
-use e2e::{Ca, Client};
+use e2e::{Ca, Client, chancery_bin};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -114,7 +114,7 @@ fn with_services(mut object: Value) -> Value {
 }
 
 async fn chancery(arguments: &[&str], input: &str) -> String {
-    run(repository("target/debug/chancery"), arguments, input).await.unwrap()
+    run(chancery_bin(), arguments, input).await.unwrap()
 }
 
 fn read(path: &str) -> String {

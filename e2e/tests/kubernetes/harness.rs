@@ -210,7 +210,7 @@ pub async fn run(program: impl AsRef<Path>, arguments: &[&str], input: &str) -> 
     }
 }
 
-/// A path below the repository's root, such as `target/debug/chancery`.
+/// A path below the repository's root, such as `deploy/chancery.yaml`.
 pub fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)
 }

@@ -69,9 +69,9 @@ async fn from_files_old_bootstraps_and_streams_go_on_and_each_listener_drains_on
 #[tokio::test]
 async fn by_helm_the_crds_are_updated_and_the_authority_and_stored_policies_stay() {
     let cluster = repository("e2e/cluster/cluster").display().to_string();
-    let old = [("CHANCERY", PROGRAM), ("CHART", ".tools/released/source/deploy/helm/chancery")];
+    let old = [("CHANCERY_BIN", PROGRAM), ("CHART", ".tools/released/source/deploy/helm/chancery")];
     let [program, chart] = old.map(|(name, path)| format!("{name}={}", repository(path).display()));
-    run("env", &[&program, &chart, &cluster, "install"], "").await.unwrap();
+    run("env", &["CHANCERY_IMAGE=", &program, &chart, &cluster, "install"], "").await.unwrap();
     let namespace = Namespace::create("released").await;
     let client = namespace.serve_echo(app::GATEWAY).await;
     namespace.apply(&policy("TrafficPolicy", "released/old", "HTTPRoute/echo", "timeouts: {idle: 30s}")).await;
