@@ -2,15 +2,14 @@
 
 use std::{
     collections::{BTreeMap, VecDeque},
-    fmt::Display,
     sync::Arc,
 };
 
 use jiff::Timestamp;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use crate::{
-    api::{Change, Document},
+    api::{Change, Document, Key},
     snapshot::{ResourceChange, Snapshot, Type, Version},
 };
 
@@ -47,8 +46,21 @@ struct Revision {
 /// The objects in a batch.
 #[derive(Default, Serialize)]
 pub struct Causes {
-    first: Vec<String>,
+    first: Vec<Cause>,
     count: usize,
+}
+
+/// An object, or else an issuer's document, and what happened to it.
+#[derive(Clone)]
+struct Cause(Option<Key>, &'static str);
+
+impl Serialize for Cause {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self(Some(key), verb) => serializer.collect_str(&format_args!("{key} {verb}")),
+            Self(None, verb) => serializer.collect_str(&format_args!("an issuer's document {verb}")),
+        }
+    }
 }
 
 impl Causes {
@@ -58,17 +70,15 @@ impl Causes {
 
     pub fn extend(&mut self, changes: &[Change]) {
         for change in changes {
-            let (key, verb): (&dyn Display, _) = match change {
-                Change::Put(object) => (object.key(), "applied"),
-                Change::Delete(key) => (key, "deleted"),
-                Change::Hold(key) => (key, "deleted, and held"),
-                Change::Document(_, Some(Document { text: Some(_), failure: None })) => {
-                    (&"an issuer's document", "fetched")
-                }
+            let (key, verb) = match change {
+                Change::Put(object) => (Some(object.key()), "applied"),
+                Change::Delete(key) => (Some(key), "deleted"),
+                Change::Hold(key) => (Some(key), "deleted, and held"),
+                Change::Document(_, Some(Document { text: Some(_), failure: None })) => (None, "fetched"),
                 _ => continue,
             };
             self.count += 1;
-            self.first.extend((self.count <= NAMES_KEPT).then(|| format!("{key} {verb}")));
+            self.first.extend((self.count <= NAMES_KEPT).then(|| Cause(key.cloned(), verb)));
         }
     }
 }

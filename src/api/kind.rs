@@ -1,6 +1,12 @@
 //! The kinds that we read, and how an object is named.
 
-use std::{cmp::Ordering, fmt, ops::Deref, sync::Arc};
+use std::{
+    fmt,
+    ops::Deref,
+    sync::{Arc, LazyLock},
+};
+
+use super::{Interned, Pool};
 
 pub const GATEWAY_GROUP: &str = "gateway.networking.k8s.io";
 pub const CHANCERY_GROUP: &str = "chancery.dev";
@@ -13,9 +19,10 @@ pub struct Key {
 }
 
 /// Prints as `namespace/name`. The namespace of a cluster-scoped object is empty.
-/// It is one pointer, since the translator's tables hold dozens for each route.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Name(Arc<NameParts>);
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Name(Interned<NameParts>);
+
+static NAMES: LazyLock<Pool<NameParts>> = LazyLock::new(Pool::default);
 
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct NameParts {
@@ -127,7 +134,7 @@ impl Key {
 
 impl Name {
     pub fn new(namespace: impl Into<Arc<str>>, name: impl Into<Arc<str>>) -> Self {
-        Self(Arc::new(NameParts { namespace: namespace.into(), name: name.into() }))
+        Self(NAMES.intern(NameParts { namespace: namespace.into(), name: name.into() }))
     }
 
     /// From what it prints as.
@@ -139,19 +146,6 @@ impl Name {
     /// The name that a reference written in this object means.
     pub fn refer(&self, namespace: Option<&str>, name: &str) -> Self {
         Self::new(namespace.map_or_else(|| self.namespace.clone(), Arc::from), name)
-    }
-}
-
-/// Most keys of a large index start with the same Gateway's name.
-impl Ord for Name {
-    fn cmp(&self, other: &Self) -> Ordering {
-        if Arc::ptr_eq(&self.0, &other.0) { Ordering::Equal } else { self.0.cmp(&other.0) }
-    }
-}
-
-impl PartialOrd for Name {
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
     }
 }
 

@@ -9,6 +9,7 @@ pub mod crd;
 pub mod filter;
 pub mod gateway;
 pub mod ingress;
+mod interned;
 mod kind;
 mod object;
 pub mod parameters;
@@ -24,6 +25,7 @@ pub mod traffic;
 mod units;
 mod workload;
 
+pub use interned::{Interned, Pool};
 pub use kind::{CHANCERY_GROUP, GATEWAY_GROUP, Key, Kind, Name};
 pub use object::{Age, Change, Document, HOLD_SECONDS, Manifest, Object, Quarantined, Spec};
 pub use policy::Policy;
@@ -31,3 +33,10 @@ pub use serving::{Cause, Outage, Serving, ServingState};
 pub use status::*;
 pub use units::{Duration, Quantity};
 pub use workload::{Port, ProxyState, Transport, Unready, Workload};
+
+/// In order, and without repeats or spare capacity, for the lists that are kept in great numbers.
+pub fn distinct<T: Ord>(mut items: Vec<T>) -> Box<[T]> {
+    items.sort_unstable();
+    items.dedup();
+    items.into()
+}

@@ -27,7 +27,7 @@ pub struct Rule {
     pub filters: Box<[Filter]>,
     pub backend_refs: Box<[WeightedBackendRef]>,
     pub timeouts: Timeouts,
-    pub retry: Option<Retry>,
+    pub retry: Option<Box<Retry>>,
     pub session_persistence: Option<Box<SessionPersistence>>,
 }
 

@@ -41,7 +41,7 @@ pub async fn run(
 ) {
     let name = format!("{}-ca", options.service_name);
     let events = watcher.events(&resource_of(Kind::Secret, "v1"), &options.namespace, watch::named(&name));
-    let mut secrets = watch::batches(events, |_, _| (), |secret| secret.parse::<Secret>().ok());
+    let mut secrets = watch::batches(events, |_| (), |secret| secret.parse::<Secret>().ok());
     let mut current = None;
     loop {
         let candidate = tokio::select! {

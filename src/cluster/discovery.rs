@@ -52,7 +52,7 @@ pub async fn sync(watcher: &Watcher, installed: &Sender<Installed>) -> impl Futu
     let watches = Kind::ALL.iter().copied().filter(|kind| is_custom(*kind)).map(|kind| {
         let name = format!("{}.{}", kind.plural(), kind.group());
         let events = watcher.events(&crds, "", watch::named(&name));
-        watch::batches(events, move |_, _| kind, move |crd| Definition::read(kind, crd))
+        watch::batches(events, move |_| kind, move |crd| Definition::read(kind, crd))
     });
     let (first, rest) = watch::sync(watches.collect()).await;
     let record = move |batch: watch::Batch<Kind, Definition>| {

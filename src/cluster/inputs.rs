@@ -36,9 +36,7 @@ pub async fn run(cluster: &Cluster, watcher: &Watcher, engine: &Engine) {
         }
         watches.extend(scopes.into_iter().map(|namespace| {
             let events = discovery::events(watcher, installed.subscribe(), kind, namespace);
-            // The object's own key shares its strings with the translator's.
-            let key = move |name, input: Option<&Input>| input.map_or(Key { kind, name }, |it| it.object.key().clone());
-            watch::batches(events, key, move |object| Some(Input::read(kind, object)))
+            watch::batches(events, move |name| Key { kind, name }, move |object| Some(Input::read(kind, object)))
         }));
     }
     let (first, mut rest) = watch::sync(watches).await;

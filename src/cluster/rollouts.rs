@@ -41,7 +41,7 @@ pub async fn sync<'a>(
     let (board, namespace) = (&*engine.rollouts, &cluster.options.namespace);
     let follow = |suffix| {
         let events = watcher.events(&resource_of(Kind::Secret, "v1"), namespace, watch::named(&name(cluster, suffix)));
-        let batches = watch::batches(events, |_, _| (), |secret| secret.parse::<Secret>().ok()?.data);
+        let batches = watch::batches(events, |_| (), |secret| secret.parse::<Secret>().ok()?.data);
         batches.map(|batch| batch.into_iter().find_map(|(_, entries)| entries).unwrap_or_default())
     };
     let (mut records, bulletins) = (follow("rollouts"), follow("replicas"));

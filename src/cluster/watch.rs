@@ -65,7 +65,7 @@ pub fn named(name: &str) -> Config {
 /// Keeps of each object only what `digest` makes of it. An object of which it makes nothing counts as absent.
 pub fn batches<K, T>(
     events: Events,
-    key: impl Fn(Name, Option<&T>) -> K + Send + 'static,
+    key: impl Fn(Name) -> K + Send + 'static,
     digest: impl Fn(&Raw) -> Option<T> + Send + 'static,
 ) -> Batches<K, T>
 where
@@ -75,10 +75,7 @@ where
     let mut known = HashSet::new();
     let mut listed = Vec::new();
     let batches = events.filter_map(move |event| {
-        let read = |object: &Raw| {
-            let digest = digest(object);
-            (key(object.name(), digest.as_ref()), digest)
-        };
+        let read = |object: &Raw| (key(object.name()), digest(object));
         ready(match event {
             Event::Init => {
                 listed.clear();
@@ -99,7 +96,7 @@ where
                 Some(vec![(key, digest)])
             }
             Event::Delete(object) => {
-                let key = key(object.name(), None);
+                let key = key(object.name());
                 known.remove(&key);
                 Some(vec![(key, None)])
             }

@@ -55,7 +55,7 @@ fn restate(name: &str, tables: &Collection) -> Vec<Resource> {
 
 /// What no route matches gets its answer from `local_reply`, which costs a host nothing.
 pub fn virtual_host(hostname: &Hostname, routes: Vec<HostMatch>) -> Part {
-    Part::joined(hostname.as_str().into(), routes)
+    Part::joined(hostname.to_shared(), routes)
 }
 
 /// A host that belongs to another listener on the port.
@@ -67,5 +67,5 @@ pub fn misdirected(hostname: &Hostname) -> Part {
     };
     let (name, domains) = (hostname.as_str().replace('.', "_"), vec![hostname.to_string()]);
     let virtual_hosts = vec![VirtualHost { name, domains, routes: vec![everything], ..rest() }];
-    Part::new(hostname.as_str().into(), RouteConfiguration { virtual_hosts, ..rest() }.encode_to_vec(), rest(), rest())
+    Part::new(hostname.to_shared(), RouteConfiguration { virtual_hosts, ..rest() }.encode_to_vec(), rest(), rest())
 }

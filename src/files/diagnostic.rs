@@ -37,7 +37,6 @@ pub struct Position {
 }
 
 /// A document where it stands in a file.
-#[derive(Clone)]
 pub struct Place {
     pub file: Arc<Path>,
     pub lines_before: usize,

@@ -5,6 +5,7 @@ use std::{
     mem,
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
+    sync::Arc,
     time::{Duration, Instant},
 };
 
@@ -51,7 +52,7 @@ impl Poll {
     }
 
     /// What differs from the files as they were read, once two looks agree: nothing else tells that a writer is done.
-    pub fn look(&mut self, roots: &[PathBuf], known: &Tree, stamps: &HashMap<PathBuf, Stamp>) -> Option<Differences> {
+    pub fn look(&mut self, roots: &[PathBuf], known: &Tree, stamps: &HashMap<Arc<Path>, Stamp>) -> Option<Differences> {
         let started = Instant::now();
         let found = differences(&Tree::scan(roots, &mut |_| {}), known, stamps);
         self.due = Instant::now() + INTERVAL.max(started.elapsed() * THRIFT);
@@ -61,11 +62,11 @@ impl Poll {
     }
 }
 
-fn differences(now: &Tree, known: &Tree, stamps: &HashMap<PathBuf, Stamp>) -> Differences {
+fn differences(now: &Tree, known: &Tree, stamps: &HashMap<Arc<Path>, Stamp>) -> Differences {
     let present = now.files.keys().map(|file| (file, Stamp::of(file)));
     let changed = present.filter(|(file, stamp)| stamp.as_ref() != stamps.get(*file));
     let gone = known.files.keys().filter(|file| !now.files.contains_key(*file)).map(|file| (file, None));
-    let files: BTreeMap<_, _> = changed.chain(gone).map(|(file, stamp)| (file.clone(), stamp)).collect();
+    let files: BTreeMap<_, _> = changed.chain(gone).map(|(file, stamp)| (file.to_path_buf(), stamp)).collect();
     let mut gone_folders: Vec<_> = known.folders.keys().filter(|it| !now.folders.contains_key(*it)).cloned().collect();
     gone_folders.sort();
     let layout = now.folders != known.folders || now.errors.len() != known.errors.len() || !now.has_waypoints_of(known);

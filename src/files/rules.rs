@@ -3,7 +3,13 @@
 //! Each is compiled when a value first reaches it and is shared by all schemas, since compiling every rule of a kind
 //! costs far more than checking a typical object.
 
-use std::sync::{Arc, LazyLock, OnceLock};
+use std::{
+    hash::{BuildHasher, RandomState},
+    sync::{
+        Arc, LazyLock, OnceLock,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+};
 
 use dashmap::DashMap;
 use kube_cel::{
@@ -12,6 +18,7 @@ use kube_cel::{
 };
 use regex::Regex;
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::{
     violation::{Path, Violation},
@@ -32,6 +39,11 @@ pub struct Rule {
 static PROGRAMS: LazyLock<DashMap<String, Option<Arc<Program>>>> = LazyLock::new(DashMap::new);
 static REGEXES: LazyLock<DashMap<String, Option<Arc<Regex>>>> = LazyLock::new(DashMap::new);
 
+/// Digests of the latest values that passed, each with the address of its rules, which are never freed. Many objects have the
+/// same parents, paths and filters.
+static PASSED: [AtomicU64; 1024] = [const { AtomicU64::new(0) }; _];
+static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
+
 thread_local! {
     static FUNCTIONS: Context<'static> = {
         let mut functions = Context::default().with_all();
@@ -43,15 +55,24 @@ thread_local! {
 
 impl Rule {
     /// The violations of `rules` by `value`. A rule that cannot be evaluated is violated.
-    pub fn check_all(rules: &[Self], value: impl FnOnce() -> cel::Value, path: Path) -> Vec<Violation> {
+    pub fn check_all(rules: &[Self], value: &Value, to_cel: impl FnOnce() -> cel::Value, path: Path) -> Vec<Violation> {
         if rules.is_empty() {
             return Vec::new();
         }
-        FUNCTIONS.with(|functions| {
+        let digest = HASHER.hash_one((rules.as_ptr(), value));
+        let passed = &PASSED[digest as usize % PASSED.len()];
+        if passed.load(Relaxed) == digest {
+            return Vec::new();
+        }
+        let violations: Vec<_> = FUNCTIONS.with(|functions| {
             let mut scope = functions.new_inner_scope();
-            scope.add_variable_from_value("self", value());
+            scope.add_variable_from_value("self", to_cel());
             rules.iter().filter(|rule| !rule.holds(&scope)).map(|rule| rule.violation(path)).collect()
-        })
+        });
+        if violations.is_empty() {
+            passed.store(digest, Relaxed);
+        }
+        violations
     }
 
     fn holds(&self, scope: &Context) -> bool {

@@ -267,7 +267,7 @@ impl Schema {
     }
 
     fn check_rules(&self, value: &Value, path: Path, found: &mut Vec<Violation>) {
-        found.extend(Rule::check_all(&self.rules, || to_cel(value, Some(self)), path));
+        found.extend(Rule::check_all(&self.rules, value, || to_cel(value, Some(self)), path));
         match (value, &self.items) {
             (Value::Object(object), _) => {
                 for (name, value) in object {

@@ -21,7 +21,7 @@ use crate::api::{Change, Key, Kind, Object, Problem};
 
 #[derive(Default)]
 pub struct Set {
-    files: HashMap<Arc<Path>, Box<[Place]>>,
+    files: HashMap<Arc<Path>, Box<[Arc<Place>]>>,
     faults: BTreeMap<Arc<Path>, Vec<Diagnostic>>,
     definitions: HashMap<Key, Vec<Definition>>,
     duplicated: BTreeSet<Key>,
@@ -47,7 +47,7 @@ impl View {
 
     /// The documents of the objects in force, each once.
     pub(super) fn documents(&self) -> impl Iterator<Item = &Place> {
-        self.objects.values().filter(|definition| definition.index == 0).map(|definition| &definition.place)
+        self.objects.values().filter(|definition| definition.index == 0).map(|definition| &*definition.place)
     }
 
     pub fn is_refused(&self) -> bool {
@@ -58,7 +58,7 @@ impl View {
 /// An object where it is written.
 #[derive(Clone)]
 pub struct Definition {
-    place: Place,
+    place: Arc<Place>,
     index: usize,
 }
 
@@ -80,21 +80,21 @@ impl Definition {
 
 impl Set {
     /// The documents of a file that matter. Each text comes with the number of lines before it.
-    pub fn parse(&self, file: &Path, documents: Vec<(usize, &str)>) -> Vec<Place> {
-        let (file, previous) = (Arc::<Path>::from(file), self.files.get(file).into_iter().flatten());
+    pub fn parse(&self, file: &Arc<Path>, documents: Vec<(usize, &str)>) -> Vec<Arc<Place>> {
+        let previous = self.files.get(file).into_iter().flatten();
         let known: HashMap<_, _> = previous.map(|place| (&*place.document.text, &place.document)).collect();
         let place = |(lines_before, text)| {
             let document = known.get(text).map_or_else(|| Arc::new(Document::parse(text)), |&known| known.clone());
             let matters = !document.objects.is_empty() || !document.faults.is_empty();
-            matters.then(|| Place { file: file.clone(), lines_before, document })
+            matters.then(|| Arc::new(Place { file: file.clone(), lines_before, document }))
         };
         documents.into_par_iter().filter_map(place).collect()
     }
 
     /// Or says why the file counts as unreadable.
-    pub fn parse_text(&self, file: &Path, text: &io::Result<String>) -> Result<Vec<Place>, String> {
+    pub fn parse_text(&self, file: &Arc<Path>, text: &io::Result<String>) -> Result<Vec<Arc<Place>>, String> {
         match text {
-            Ok(text) if text.trim().is_empty() && self.committed.values().any(|object| object.file() == file) => Err(
+            Ok(text) if text.trim().is_empty() && self.committed.values().any(|object| object.place.file == *file) => Err(
                 "it had objects and is now empty, so it counts as half-written; if that is meant, delete it or write a \
                  comment in it"
                     .into(),
@@ -104,13 +104,12 @@ impl Set {
         }
     }
 
-    pub fn put(&mut self, file: &Path, parsed: Result<Vec<Place>, String>) {
+    pub fn put(&mut self, file: &Arc<Path>, parsed: Result<Vec<Arc<Place>>, String>) {
         self.remove(file);
         let places = match parsed {
             Ok(places) => places,
-            Err(fault) => return drop(self.faults.insert(file.into(), vec![Diagnostic::unreadable(file, fault)])),
+            Err(fault) => return drop(self.faults.insert(file.clone(), vec![Diagnostic::unreadable(file, fault)])),
         };
-        let file = places.first().map_or_else(|| file.into(), |place| place.file.clone());
         for place in &places {
             for (index, (_, object)) in place.document.objects.iter().enumerate() {
                 let definitions = self.definitions.entry(object.key().clone()).or_default();
@@ -119,11 +118,11 @@ impl Set {
                 self.touch(object.key());
             }
         }
-        let faults: Vec<_> = places.iter().flat_map(Place::diagnostics).collect();
+        let faults: Vec<_> = places.iter().flat_map(|place| place.diagnostics()).collect();
         if !faults.is_empty() {
             self.faults.insert(file.clone(), faults);
         }
-        self.files.insert(file, places.into());
+        self.files.insert(file.clone(), places.into());
     }
 
     /// Whether the file held anything that matters when it was last put.

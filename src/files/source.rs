@@ -6,6 +6,7 @@ use std::{
     fs::File,
     io,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use rayon::prelude::*;
@@ -30,11 +31,11 @@ pub struct Files {
     pub(super) tree: Tree,
     set: Set,
     /// What was read but not parsed yet, by the name that the user knows. `None` is a file that is gone.
-    staged: BTreeMap<PathBuf, Option<io::Result<String>>>,
+    staged: BTreeMap<Arc<Path>, Option<io::Result<String>>>,
     /// Of each file just before it was read, by real path. One that could not be read has none, and so is tried again.
-    stamps: HashMap<PathBuf, Stamp>,
+    stamps: HashMap<Arc<Path>, Stamp>,
     /// Of each file's text when it was last parsed, by the name that the user knows.
-    digests: HashMap<PathBuf, u64>,
+    digests: HashMap<Arc<Path>, u64>,
     /// Whether the set in force is the state file's, which lacks the secrets.
     is_restored: bool,
 }
@@ -50,7 +51,7 @@ impl Files {
     /// The same for text, which messages call by this name.
     pub fn load_text(name: &str, text: &str) -> (Vec<Change>, View) {
         let mut files = Self::new(&[]);
-        files.staged.insert(name.into(), Some(Ok(text.into())));
+        files.staged.insert(Path::new(name).into(), Some(Ok(text.into())));
         files.finish()
     }
 
@@ -64,9 +65,9 @@ impl Files {
         let (mut roots, mut staged) = (Vec::new(), BTreeMap::new());
         for path in paths {
             if path.as_os_str() == "-" {
-                staged.entry("<stdin>".into()).or_insert_with(|| Some(yaml::text(io::stdin())));
+                staged.entry(Path::new("<stdin>").into()).or_insert_with(|| Some(yaml::text(io::stdin())));
             } else if is_pipe(path) {
-                staged.insert(path.clone(), Some(read(path, path)));
+                staged.insert(path.as_path().into(), Some(read(path, path)));
             } else {
                 roots.push(path.clone());
             }
@@ -79,14 +80,15 @@ impl Files {
     pub(super) fn restore(&mut self, saved: &Documents) -> Option<Vec<Change>> {
         let mut set = Set::default();
         let parse = |(file, documents): (&PathBuf, &Vec<(usize, Cow<str>)>)| {
-            set.parse(file, documents.iter().map(|(lines_before, text)| (*lines_before, &**text)).collect())
+            let file = Arc::from(file.as_path());
+            (set.parse(&file, documents.iter().map(|(lines_before, text)| (*lines_before, &**text)).collect()), file)
         };
         let parsed: Vec<_> = saved.par_iter().map(parse).collect();
-        saved.keys().zip(parsed).for_each(|(file, places)| set.put(file, Ok(places)));
+        parsed.into_iter().for_each(|(places, file)| set.put(&file, Ok(places)));
         if set.faults().any(|fault| fault.is_error()) {
             return None;
         }
-        self.staged.extend(saved.keys().map(|file| (file.clone(), None)));
+        self.staged.extend(saved.keys().map(|file| (file.as_path().into(), None)));
         let had_files = |root: &&PathBuf| saved.keys().any(|file| file.starts_with(root));
         self.vanished.extend(self.roots.iter().filter(had_files).cloned());
         (self.set, self.is_restored) = (set, true);
@@ -108,7 +110,7 @@ impl Files {
 
     /// Reads what is now at these real paths, or returns false if that takes a new search.
     pub(super) fn read_some(&mut self, paths: &HashSet<PathBuf>) -> bool {
-        for path in paths {
+        for path in paths.iter().map(PathBuf::as_path) {
             let previous = self.tree.files.get(path).cloned();
             // A key is read with its certificate.
             if Raw::of(previous.as_deref().unwrap_or(path)) == Some(Raw::Key) || !self.tree.refresh(path) {
@@ -118,7 +120,7 @@ impl Files {
             match self.tree.files.get(path) {
                 Some(shown) => {
                     let (text, stamp) = read_stamped(path, shown);
-                    self.stamps.extend(stamp.map(|stamp| (path.clone(), stamp)));
+                    self.stamps.extend(stamp.map(|stamp| (path.into(), stamp)));
                     self.staged.insert(shown.clone(), Some(text));
                 }
                 None => self.staged.extend(previous.map(|shown| (shown, None))),
@@ -168,7 +170,7 @@ impl Files {
     }
 
     fn parse(&mut self) -> Vec<Diagnostic> {
-        let parse = |(file, text): (PathBuf, Option<io::Result<String>>)| {
+        let parse = |(file, text): (Arc<Path>, Option<io::Result<String>>)| {
             let digest = text.iter().flatten().next().map(|text| xxh3_64(text.as_bytes()));
             (digest, text.map(|text| self.set.parse_text(&file, &text)), file)
         };

@@ -8,6 +8,7 @@ use std::{
     ffi::OsStr,
     fs, io,
     path::{self, Component, Path, PathBuf},
+    sync::Arc,
 };
 
 use super::raw::Raw;
@@ -15,7 +16,7 @@ use super::raw::Raw;
 #[derive(Default)]
 pub struct Tree {
     /// From each manifest file's real path to the path that the user knows it by.
-    pub files: HashMap<PathBuf, PathBuf>,
+    pub files: HashMap<Arc<Path>, Arc<Path>>,
     /// The same for each folder that was searched.
     pub folders: HashMap<PathBuf, PathBuf>,
     /// The folders, links and absent entries on the way to each given path and to each link's target.
@@ -53,7 +54,8 @@ impl Tree {
 
     /// Whether a file or folder was found at this real path, and nothing goes by its name now.
     pub fn is_missing(&self, path: &Path) -> bool {
-        self.files.get(path).or(self.folders.get(path)).is_some_and(|shown| !shown.exists())
+        let file = self.files.get(path).map(|shown| &**shown);
+        file.or(self.folders.get(path).map(PathBuf::as_path)).is_some_and(|shown| !shown.exists())
     }
 
     /// Whether both reach their files by the same links and given paths.
@@ -74,7 +76,7 @@ impl Tree {
             Some(kind) if kind.is_dir() || kind.is_symlink() => return false,
             _ if self.waypoints.contains(path) || self.folders.contains_key(path) => return false,
             Some(kind) if kind.is_file() && is_manifest(path.as_os_str()) => {
-                self.files.extend(self.shown(path).map(|shown| (path.into(), shown)));
+                self.files.extend(self.shown(path).map(|shown| (path.into(), shown.into())));
             }
             _ => drop(self.files.remove(path)),
         }
@@ -88,7 +90,7 @@ impl Tree {
     }
 
     fn add(&mut self, real: PathBuf, shown: &Path) {
-        self.files.entry(real).or_insert_with(|| shown.into());
+        self.files.entry(real.into()).or_insert_with(|| shown.into());
     }
 
     fn search(&mut self, real: PathBuf, shown: &Path, enter: &mut dyn FnMut(&Path)) {
@@ -112,11 +114,11 @@ impl Tree {
                 false => Ok(real.join(&name)),
             };
             match target {
-                Ok(target) if target.is_dir() => {
+                Ok(target) if kind.is_dir() || kind.is_symlink() && target.is_dir() => {
                     self.links.extend(kind.is_symlink().then(|| (shown.clone(), None)));
                     self.search(target, &shown, enter);
                 }
-                Ok(target) if is_manifest(&name) && target.is_file() => self.add(target, &shown),
+                Ok(target) if is_manifest(&name) && (kind.is_file() || target.is_file()) => self.add(target, &shown),
                 Err(error) if is_manifest(&name) => self.errors.push((shown, error)),
                 Err(error) => drop(self.links.insert(shown, Some(error))),
                 Ok(_) => {}

@@ -179,7 +179,7 @@ impl Watcher {
             if !self.files.tree.concerns(&path) {
                 continue;
             }
-            let is_read = is_manifest(path.as_os_str()) || self.files.tree.files.contains_key(&path);
+            let is_read = is_manifest(path.as_os_str()) || self.files.tree.files.contains_key(&*path);
             let follows_save = self.pending.as_mut().is_some_and(|pending| pending.saved.remove(&path));
             match event.kind {
                 EventKind::Modify(ModifyKind::Data(_)) | EventKind::Access(AccessKind::Close(_)) if !is_read => {
@@ -260,7 +260,8 @@ impl Watcher {
         let path =
             self.writing.iter().filter(|(_, (first, _))| now >= *first + MAX_OPEN).map(|(path, _)| path).min()?;
         let message = "it is still open for writing; end its writer, or keep it out of the folders that Chancery reads";
-        let fault = Diagnostic::unreadable(self.files.tree.files.get(path).unwrap_or(path), message.into());
+        let fault =
+            Diagnostic::unreadable(self.files.tree.files.get(&**path).map_or(path, |shown| &**shown), message.into());
         let flushes = mem::take(&mut self.pending.as_mut()?.flushes);
         if flushes.is_empty() && self.views.borrow().faults.contains(&fault) {
             return None;

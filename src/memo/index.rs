@@ -13,12 +13,21 @@ use super::{Graph, Memo, Node, Source, Table};
 /// stays while any does. As a [`Source`], it has one row for each group that is not empty.
 pub struct Index<G, K = (), V = ()> {
     node: Node,
-    entries: RefCell<BTreeMap<Position<G, K>, Counted<V>>>,
-    sizes: Table<G, usize>,
+    entries: RefCell<BTreeMap<Position<K>, Counted<V>>>,
+    groups: Table<G, Group>,
+    /// The numbers of groups that are gone, for new ones to take.
+    spare_numbers: RefCell<Vec<u32>>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+struct Group {
+    /// Stands for it in `entries`, where it is small and quick to compare.
+    number: u32,
+    size: u32,
 }
 
 /// No entry's key is `None`: that marks where its group starts.
-type Position<G, K> = (G, Option<K>);
+type Position<K> = (u32, Option<K>);
 
 struct Counted<V> {
     value: V,
@@ -44,34 +53,39 @@ impl<G: Clone + Ord + Hash, K: Clone + Ord, V: Clone + PartialEq> Index<G, K, V>
 
     /// See [`Table::keys`].
     pub fn groups(&self) -> Vec<G> {
-        self.sizes.keys()
+        self.groups.keys()
     }
 
-    /// The least of [`Self::groups`].
-    pub fn first_group(&self) -> Option<G> {
-        self.entries.borrow().keys().next().map(|(group, _)| group.clone())
+    /// The least of [`Self::keys`].
+    pub fn first_key(&self, group: &G) -> Option<K> {
+        self.node.read(group);
+        self.entries.borrow().range((self.groups.row(group)?.number, None)..).next()?.0.1.clone()
     }
 
     pub fn len(&self, group: &G) -> usize {
-        self.sizes.get(group).unwrap_or(0)
+        self.groups.get(group).map_or(0, |own| own.size as usize)
     }
 
     fn collect<T>(&self, group: &G, pick: impl Fn(&K, &V) -> T) -> Vec<T> {
         self.node.read(group);
-        let (Some(size), entries) = (self.sizes.row(group), self.entries.borrow()) else { return Vec::new() };
-        let members = entries.range((group.clone(), None)..).take(size);
+        let (Some(own), entries) = (self.groups.row(group), self.entries.borrow()) else { return Vec::new() };
+        let members = entries.range((own.number, None)..).take(own.size as usize);
         members.filter_map(|((_, key), counted)| Some(pick(key.as_ref()?, &counted.value))).collect()
     }
 
     fn add(&self, (group, key, value): (G, K, V)) {
-        match self.entries.borrow_mut().entry((group, Some(key))) {
+        let own = self.groups.row(&group).unwrap_or_else(|| Group {
+            number: self.spare_numbers.borrow_mut().pop().unwrap_or(self.groups.len() as u32),
+            size: 0,
+        });
+        match self.entries.borrow_mut().entry((own.number, Some(key))) {
             Entry::Vacant(entry) => {
-                self.resize(&entry.key().0, 1);
+                self.resize(&group, Group { size: own.size + 1, ..own });
                 entry.insert(Counted { value, rows: 1 });
             }
             Entry::Occupied(mut entry) => {
                 if entry.get().value != value {
-                    self.node.changed(&entry.key().0);
+                    self.node.changed(&group);
                 }
                 entry.insert(Counted { value, rows: entry.get().rows + 1 });
             }
@@ -79,18 +93,19 @@ impl<G: Clone + Ord + Hash, K: Clone + Ord, V: Clone + PartialEq> Index<G, K, V>
     }
 
     fn drop(&self, (group, key, _): (G, K, V)) {
-        if let Entry::Occupied(mut entry) = self.entries.borrow_mut().entry((group, Some(key))) {
+        let Some(own) = self.groups.row(&group) else { return };
+        if let Entry::Occupied(mut entry) = self.entries.borrow_mut().entry((own.number, Some(key))) {
             entry.get_mut().rows -= 1;
             if entry.get().rows == 0 {
-                self.resize(&entry.key().0, -1);
+                self.resize(&group, Group { size: own.size - 1, ..own });
                 entry.remove();
             }
         }
     }
 
-    fn resize(&self, group: &G, by: isize) {
-        let size = self.sizes.row(group).unwrap_or(0).saturating_add_signed(by);
-        self.sizes.set(group, (size > 0).then_some(size));
+    fn resize(&self, group: &G, now: Group) {
+        self.spare_numbers.borrow_mut().extend((now.size == 0).then_some(now.number));
+        self.groups.set(group, (now.size > 0).then_some(now));
         self.node.changed(group);
     }
 }
@@ -100,7 +115,7 @@ impl<G: Eq + Hash, K, V> Source for Index<G, K, V> {
     type Row = ();
 
     fn changes(&self, mut visit: impl FnMut(&G, Option<&()>, Option<&()>)) {
-        self.sizes.changes(|group, old, new| {
+        self.groups.changes(|group, old, new| {
             if old.is_some() != new.is_some() {
                 visit(group, old.and(Some(&())), new.and(Some(&())));
             }
@@ -108,21 +123,26 @@ impl<G: Eq + Hash, K, V> Source for Index<G, K, V> {
     }
 
     fn row(&self, group: &G) -> Option<()> {
-        self.sizes.row(group).and(Some(()))
+        self.groups.row(group).and(Some(()))
     }
 }
 
 impl<G, K, V> Memo for Index<G, K, V> {
     fn new(graph: &Rc<Graph>) -> Self {
-        Self { node: Node::new(graph), entries: RefCell::default(), sizes: Table::new(graph) }
+        Self {
+            node: Node::new(graph),
+            entries: RefCell::default(),
+            groups: Table::new(graph),
+            spare_numbers: RefCell::default(),
+        }
     }
 
     fn end_batch(&self) {
-        self.sizes.end_batch();
+        self.groups.end_batch();
     }
 
     #[cfg(test)]
     fn is_empty(&self) -> bool {
-        self.entries.borrow().is_empty() && self.sizes.is_empty()
+        self.entries.borrow().is_empty() && self.groups.is_empty()
     }
 }

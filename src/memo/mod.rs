@@ -5,6 +5,7 @@
 
 mod derived;
 mod index;
+mod readers;
 mod table;
 
 use std::{

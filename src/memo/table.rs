@@ -1,6 +1,11 @@
 //! Values by key, and what they were before this batch.
 
-use std::{cell::RefCell, collections::HashMap, hash::Hash, rc::Rc};
+use std::{
+    cell::{Cell, RefCell},
+    collections::HashMap,
+    hash::Hash,
+    rc::Rc,
+};
 
 use super::{Fact, Graph, Map, Memo, Node, Source};
 
@@ -8,7 +13,9 @@ use super::{Fact, Graph, Map, Memo, Node, Source};
 pub struct Table<K, V> {
     pub(super) node: Node,
     rows: RefCell<Map<K, V>>,
+    /// It stays empty if the table was, since every row is then new.
     before: RefCell<Map<K, Option<V>>>,
+    was_empty: Cell<bool>,
 }
 
 impl<K: Clone + Eq + Hash, V: Clone + PartialEq> Table<K, V> {
@@ -27,6 +34,9 @@ impl<K: Clone + Eq + Hash, V: Clone + PartialEq> Table<K, V> {
             Some(value) => rows.insert(key.clone(), value),
             None => rows.swap_remove(key),
         };
+        if self.was_empty.get() {
+            return self.node.changed(key);
+        }
         self.before.borrow_mut().entry(key.clone()).or_insert_with(|| {
             self.node.changed(key);
             old
@@ -50,6 +60,10 @@ impl<K: Clone + Eq + Hash, V: Clone + PartialEq> Table<K, V> {
         keys
     }
 
+    pub(super) fn len(&self) -> usize {
+        self.rows.borrow().len()
+    }
+
     pub fn fact(&self, key: &K) -> Fact {
         self.node.fact(key)
     }
@@ -61,6 +75,9 @@ impl<K: Eq + Hash, V: Clone> Source for Table<K, V> {
 
     fn changes(&self, mut visit: impl FnMut(&K, Option<&V>, Option<&V>)) {
         let rows = self.rows.borrow();
+        if self.was_empty.get() {
+            return rows.iter().for_each(|(key, row)| visit(key, None, Some(row)));
+        }
         self.before.borrow().iter().for_each(|(key, old)| visit(key, old.as_ref(), rows.get(key)));
     }
 
@@ -71,11 +88,12 @@ impl<K: Eq + Hash, V: Clone> Source for Table<K, V> {
 
 impl<K, V> Memo for Table<K, V> {
     fn new(graph: &Rc<Graph>) -> Self {
-        Self { node: Node::new(graph), rows: RefCell::default(), before: RefCell::default() }
+        Self { node: Node::new(graph), rows: RefCell::default(), before: RefCell::default(), was_empty: true.into() }
     }
 
     fn end_batch(&self) {
         self.before.take();
+        self.was_empty.set(self.rows.borrow().is_empty());
     }
 
     #[cfg(test)]

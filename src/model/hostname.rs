@@ -1,22 +1,33 @@
 //! Hostnames, wildcards, and the set of names that each stands for.
 
-use std::{fmt, sync::Arc};
+use std::{
+    fmt,
+    sync::{Arc, LazyLock},
+};
+
+use crate::api::{Interned, Pool};
 
 /// `a.example.com`; or `*.example.com`, for one or more leading labels; or `*`, for every name.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Hostname(Arc<str>);
+pub struct Hostname(Interned<Arc<str>>);
+
+static HOSTNAMES: LazyLock<Pool<Arc<str>>> = LazyLock::new(Pool::default);
 
 impl Hostname {
     pub fn new(written: Option<&str>) -> Self {
-        Self(written.unwrap_or("*").into())
+        Self(HOSTNAMES.intern(written.unwrap_or("*").into()))
     }
 
     pub fn as_str(&self) -> &str {
         &self.0
     }
 
+    pub fn to_shared(&self) -> Arc<str> {
+        Arc::clone(&self.0)
+    }
+
     pub fn is_any(&self) -> bool {
-        &*self.0 == "*"
+        self.as_str() == "*"
     }
 
     /// Also true of `*`.
@@ -38,8 +49,8 @@ impl Hostname {
     pub fn widening(&self) -> impl Iterator<Item = Self> {
         std::iter::successors(Some(self.clone()), |current| {
             let labels = current.0.strip_prefix("*.").unwrap_or(&current.0);
-            let wider = labels.split_once('.').map_or("*".into(), |(_, rest)| format!("*.{rest}").into());
-            (!current.is_any()).then_some(Self(wider))
+            let wider = labels.split_once('.').map(|(_, rest)| format!("*.{rest}"));
+            (!current.is_any()).then(|| Self::new(wider.as_deref()))
         })
     }
 

@@ -17,9 +17,9 @@ use crate::{
 pub struct Attachments {
     pub age: Age,
     /// Never empty.
-    pub hostnames: Vec<Hostname>,
+    pub hostnames: Arc<[Hostname]>,
     /// The `parentRefs` that are ours, by position, each with why it is refused.
-    pub parents: Box<[(usize, Option<Problem>)]>,
+    pub parents: Box<[(usize, Option<Box<Problem>>)]>,
     /// Distinct, each with its Gateway.
     pub listeners: Box<[(Name, Arc<Listener>)]>,
     /// Those that would take it but for a `sectionName` or `port` that its parent lacks.
@@ -52,10 +52,10 @@ pub fn attach(db: &Resolver, route: &Manifest<Route>) -> Option<Attachments> {
                 let others = choose(db, &route.key, &hostnames, &anywhere, &parent, &at).into_iter().flatten();
                 meant.extend(others.filter(|own| own.is_http()).map(|own| (parent.gateway.clone(), own)));
             }
-            parents.push((index, chosen.err()));
+            parents.push((index, chosen.err().map(Box::new)));
         } else if let Some(object) = db.objects.get(&key) {
             let refusal = || Problem::new("NoMatchingParent", &at, format!("{key} is not accepted"), "see its status");
-            parents.extend(gateway_of(db, &object).map(|_| (index, Some(refusal()))));
+            parents.extend(gateway_of(db, &object).map(|_| (index, Some(refusal().into()))));
         } else {
             absent.push(absent_parent(db, &route.key, &key, &at));
         }
@@ -65,7 +65,7 @@ pub fn attach(db: &Resolver, route: &Manifest<Route>) -> Option<Attachments> {
     }
     (!parents.is_empty() || !absent.is_empty()).then(|| Attachments {
         age: route.age(),
-        hostnames,
+        hostnames: hostnames.into(),
         parents: parents.into(),
         meant: meant.into_iter().filter(|own| !listeners.contains(own)).collect(),
         listeners: listeners.into(),

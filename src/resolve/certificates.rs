@@ -118,7 +118,7 @@ impl Resolver {
 
     /// When the time next matters.
     pub fn next_date(&self) -> Option<Timestamp> {
-        self.dates.first_group()
+        self.dates.first_key(&())
     }
 }
 

@@ -51,9 +51,9 @@ impl Resolver {
 
     pub fn route(&self, key: &Key) -> Option<Candidate> {
         let (own, rules) = (self.attachments.get(key)?, self.rules.get(key)?);
-        let problems = own.parents.iter().filter_map(|(_, problem)| problem.as_ref()).chain(&own.absent);
+        let problems = own.parents.iter().filter_map(|(_, problem)| problem.as_deref()).chain(&own.absent);
         let refusals = problems.map(|problem| problem.message.clone()).collect();
-        let (hostnames, listeners) = (own.hostnames.clone(), own.listeners.to_vec());
+        let (hostnames, listeners) = (own.hostnames.to_vec(), own.listeners.to_vec());
         Some(Candidate { hostnames, listeners, refusals, rules })
     }
 

@@ -13,7 +13,7 @@ use super::{
     status::Note,
 };
 use crate::{
-    api::{Key, Kind, Name, Port},
+    api::{Key, Kind, Name, Port, distinct},
     feature,
     ingress::Terms,
     model::{self, Action, Admitted, BackendPort, Frontend, Hostname, Policies, Purpose, Target, Upstream},
@@ -21,13 +21,15 @@ use crate::{
 
 #[derive(PartialEq)]
 pub struct Placement {
-    pub requests: Vec<Arc<PlacedMatch>>,
-    pub(super) streams: Vec<Arc<Stream>>,
-    pub hostnames: Vec<Hostname>,
+    pub requests: Box<[Arc<PlacedMatch>]>,
+    pub(super) streams: Box<[Arc<Stream>]>,
+    pub hostnames: Arc<[Hostname]>,
     /// The listeners whose `attachedRoutes` it adds to, by parent and name.
-    pub(super) counted_by: Vec<(Key, Arc<str>)>,
-    pub(super) extension_refs: Vec<(Key, Name)>,
-    pub(super) notes: Vec<(Key, Note)>,
+    pub(super) counted_by: Box<[(Key, Arc<str>)]>,
+    /// Those that its rules may use, with each of its Gateways.
+    pub(super) backends: Box<[(Key, Name)]>,
+    pub(super) extension_refs: Box<[(Key, Name)]>,
+    pub(super) notes: Box<[(Key, Note)]>,
 }
 
 /// One match of one rule, on one listener.
@@ -67,10 +69,11 @@ pub fn place(db: &Resolver, key: &Key, rules: &Rules) -> Option<Placement> {
     if listeners.is_empty() && meant.is_empty() {
         return None;
     }
-    let (mut requests, mut streams, mut notes, mut extension_refs) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    let (mut requests, mut streams) = (Vec::new(), Vec::new());
+    let (mut backends, mut extension_refs, mut notes) = (Vec::new(), Vec::new(), Vec::new());
     let places = listeners.iter().map(|own| (own, false)).chain(meant.iter().map(|own| (own, true)));
     for ((gateway, listener), is_astray) in places.filter(|((_, listener), _)| listener.is_served()) {
-        notes.extend(rules.backends.iter().map(|backend| (backend.clone(), Note::UsedBy(gateway.clone()))));
+        backends.extend(rules.backends.iter().map(|backend| (backend.clone(), gateway.clone())));
         let is_quarantined = lost::is_quarantined(db, key, listener);
         let claim = |precedence, rule, terms: Option<&Terms>| Claim {
             hostnames: terms.map(|terms| terms.hostnames.clone()),
@@ -125,16 +128,17 @@ pub fn place(db: &Resolver, key: &Key, rules: &Rules) -> Option<Placement> {
             }
         }
     }
-    notes.sort();
-    notes.dedup();
-    notes.shrink_to_fit();
-    extension_refs.sort();
-    extension_refs.dedup();
-    extension_refs.shrink_to_fit();
-    requests.shrink_to_fit();
     let counted_by = if rules.accepted && key.kind != Kind::Ingress { &listeners[..] } else { &[] };
     let counted_by = counted_by.iter().map(|(_, listener)| (listener.owner.clone(), listener.name.clone())).collect();
-    Some(Placement { requests, streams, hostnames: hostnames.clone(), counted_by, extension_refs, notes })
+    Some(Placement {
+        requests: requests.into(),
+        streams: streams.into(),
+        hostnames: hostnames.clone(),
+        counted_by,
+        backends: distinct(backends),
+        extension_refs: distinct(extension_refs),
+        notes: distinct(notes),
+    })
 }
 
 /// A policy may answer in place of the rule's own action, but never for a rule that is misconfigured.

@@ -45,14 +45,14 @@ pub struct Rules {
 pub struct ResolvedRule {
     pub index: usize,
     pub section: Option<Box<str>>,
-    pub matches: Vec<(Arc<Match>, Precedence)>,
+    pub matches: Box<[(Arc<Match>, Precedence)]>,
     pub model: Arc<model::Rule>,
     /// Those that its filters name, whether or not they exist.
-    pub auth_policies: Vec<Key>,
+    pub auth_policies: Box<[Key]>,
     /// Present if it has such filters, valid or not.
     pub external_auth: Option<Box<ExternalAuth>>,
     /// The Services and Backends that it names and may use, whether or not it can be served.
-    pub backends: Vec<Key>,
+    pub backends: Box<[Key]>,
     /// A match is invalid, and stands here widened to all that it may have meant.
     pub is_widened: bool,
     pub timeouts: Timeouts,
@@ -126,7 +126,6 @@ impl Context<'_> {
         if let Some(Rank { is_exact, length, order }) = self.terms.map(|terms| terms.rank) {
             matches.iter_mut().for_each(|(_, precedence)| *precedence = [2 * u16::from(is_exact), length, 0, order, 0]);
         }
-        matches.shrink_to_fit();
         let section = rule.name.as_deref().map_or_else(|| index.to_string(), str::to_owned);
         let name = format!("{}/{}/{section}", key.kind.name().to_lowercase(), key.name);
         let is_widened = bad_match.is_some();
@@ -153,7 +152,7 @@ impl Context<'_> {
         self.rules.requests.push(ResolvedRule {
             index,
             section: rule.name.clone(),
-            matches,
+            matches: matches.into(),
             model: Arc::new(model),
             auth_policies: rule.filters.iter().filter_map(|filter| self.named_policy(filter)).collect(),
             external_auth: ExternalAuth::of(&rule.filters, resolved.external_auth).map(Box::new),
@@ -171,15 +170,14 @@ impl Context<'_> {
         Some(Kind::AuthPolicy.key(&self.route.name().refer(None, &extension_ref.name)))
     }
 
-    fn named_backends(&self, rule: &route::Rule) -> Vec<Key> {
+    fn named_backends(&self, rule: &route::Rule) -> Box<[Key]> {
         let mirrors = rule.filters.iter().filter_map(|filter| match filter {
             Filter::RequestMirror { request_mirror } => Some(&request_mirror.backend_ref),
             _ => None,
         });
         let references = rule.backend_refs.iter().map(|own| &own.backend).chain(mirrors);
         let kinds = [Kind::Service, Kind::Backend];
-        let keys = references.filter_map(|own| follow(self.db, &self.route.key, &own.object, &kinds, "").ok());
-        keys.collect::<Box<[Key]>>().into()
+        references.filter_map(|own| follow(self.db, &self.route.key, &own.object, &kinds, "").ok()).collect()
     }
 
     fn behaviour(

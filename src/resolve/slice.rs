@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use super::{Resolver, status::Note};
+use super::Resolver;
 use crate::api::{
     Kind, Manifest, Problem,
     core::{Endpoint, EndpointSlice},
@@ -23,6 +23,6 @@ pub fn problem(db: &Resolver, slice: &Manifest<EndpointSlice>) -> Option<Problem
     let mut endpoints = slice.spec.endpoints.iter().flatten().enumerate();
     let (index, problem) = endpoints.find_map(|(index, endpoint)| Some((index, address(db, endpoint).err()?)))?;
     let service = Kind::Service.key(&slice.name().refer(None, slice.spec.metadata.labels.service.as_deref()?));
-    let is_ours = !db.in_cluster() || db.notes.keys(&service).iter().any(|note| matches!(note, Note::UsedBy(_)));
+    let is_ours = !db.in_cluster() || db.users.len(&service) > 0;
     is_ours.then(|| Problem { pointer: format!("/endpoints/{index}/addresses/0").into(), ..problem })
 }

@@ -78,7 +78,7 @@ store! {
         pub(super) last_good_pems: Derived<Key, Arc<pem::Contents>>,
         pub(super) certificates: Derived<Key, Arc<Certificates>>,
         /// The times at which a row of `certificates` may change.
-        pub(super) dates: Index<Timestamp>,
+        pub(super) dates: Index<(), Timestamp>,
 
         pub gateways: Derived<Key, Arc<Gateway>>,
         pub(super) parents: Derived<Key, Arc<Parent>>,
@@ -144,6 +144,8 @@ store! {
         pub fetches: Derived<Arc<str>, Arc<Fetch>>,
         pub rates: Index<Rate>,
         pub(super) notes: Index<Key, Note>,
+        /// The Gateways that may send traffic to each backend.
+        pub(super) users: Index<Key, Name>,
 
         pub(super) backend_secrets: Derived<Key, Vec<(Name, Arc<Secret>)>>,
 
@@ -260,7 +262,7 @@ impl Resolver {
         self.pems.update(&self.objects, |key, object| pem::contents(key, &Data::of(object)?.spec).map(Arc::new));
         self.last_good_pems.update(&self.last_good, |key, data| pem::contents(key, data).map(Arc::new));
         self.certificates.update(&self.pems, |key, own| Some(Arc::new(certificates::choose(self, key, own))));
-        self.dates.update(&self.certificates, |_, own| Vec::from_iter(own.until.map(member)));
+        self.dates.update(&self.certificates, |_, own| Vec::from_iter(own.until.map(|time| ((), time, ()))));
     }
 
     fn resolve_gateways(&self) {
@@ -408,7 +410,10 @@ impl Resolver {
         self.notes.update(&self.placements, |_, placement| placement.notes.iter().map(pair).collect());
         self.notes.update(&self.ties, |_, ties| ties.iter().map(pair).collect());
         self.notes.update(&self.listeners, |_, served| served.notes.iter().map(pair).collect());
-        self.notes.update(&self.policy_gateways, |_, policy| policy.notes().iter().map(pair).collect());
+        self.users.update(&self.placements, |_, placement| placement.backends.iter().map(pair).collect());
+        self.users.update(&self.policy_gateways, |_, policy| {
+            policy.backends().into_iter().map(|(gateway, backend)| (backend, gateway, ())).collect()
+        });
         self.backend_secrets.update(&self.backend_policies, |_, policy| policy::backend_secrets(self, policy));
         self.secrets.update(&self.backend_secrets, |_, all| all.iter().cloned().map(member).collect());
     }

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use jiff::Timestamp;
 
 use super::{Closure, Type};
-use crate::api::Key;
+use crate::api::{Key, distinct};
 
 /// Encoded fields that are a valid piece of their resource with or without the other parts.
 #[derive(Clone, Default, PartialEq, Eq)]
@@ -15,9 +15,9 @@ pub struct Part {
     pub id: Arc<str>,
     pub bytes: Bytes,
     /// What a proxy must hold for as long as it holds this.
-    pub needs: Vec<Need>,
+    pub needs: Box<[Need]>,
     /// The input objects that it came from.
-    pub origins: Vec<Key>,
+    pub origins: Box<[Key]>,
     /// Whether the bytes hold a secret, which Envoy may quote when it rejects them.
     pub sensitive: bool,
     /// How it was closed, if it only stands in for a route.
@@ -67,7 +67,13 @@ impl Part {
 
     /// Parts are kept for long and in great numbers, so theirs is no spare capacity.
     pub fn new(id: Arc<str>, bytes: Vec<u8>, needs: Vec<Need>, origins: Vec<Key>) -> Self {
-        Self { id, bytes: bytes.into_boxed_slice().into(), needs: set(needs), origins: set(origins), ..Self::default() }
+        Self {
+            id,
+            bytes: bytes.into_boxed_slice().into(),
+            needs: distinct(needs),
+            origins: distinct(origins),
+            ..Self::default()
+        }
     }
 
     /// All the matches of each route, as a part with that route's id. A part without matches is its own only share.
@@ -100,7 +106,7 @@ impl Part {
     /// A route's share with other bytes for each match. `None` if it has no matches.
     pub(super) fn closed(&self, closure: Closure, close: impl Fn(&[u8]) -> Vec<u8>) -> Option<Arc<Self>> {
         let list = self.matches.as_ref()?.iter().map(|(specificity, one)| {
-            let part = Self::new(self.id.clone(), close(&one.part.bytes), Vec::new(), one.part.origins.clone());
+            let part = Self::new(self.id.clone(), close(&one.part.bytes), Vec::new(), one.part.origins.to_vec());
             let part = Self { closure: Some(closure), ..part };
             (*specificity, Arc::new(EncodedMatch { part, ..**one }))
         });
@@ -130,11 +136,4 @@ pub fn bytes_of(matches: &[HostMatch]) -> impl Iterator<Item = &[u8]> {
 
 fn order((specificity, one): &HostMatch) -> (Reverse<usize>, SortKey, &str) {
     (Reverse(*specificity), one.sort_key, &one.part.id)
-}
-
-fn set<T: Ord>(mut items: Vec<T>) -> Vec<T> {
-    items.sort_unstable();
-    items.dedup();
-    items.shrink_to_fit();
-    items
 }

@@ -50,9 +50,9 @@ pub struct Touched {
 
 #[derive(PartialEq, Eq)]
 struct Route {
-    hostnames: Vec<Hostname>,
+    hostnames: Arc<[Hostname]>,
     /// One for each placed match.
-    matches: Vec<Arc<EncodedMatch>>,
+    matches: Box<[Arc<EncodedMatch>]>,
     /// By the same positions, the form that a guarded one has on a host where it is [exposed](resolve::exposed).
     exposed: BTreeMap<usize, Arc<EncodedMatch>>,
 }

@@ -302,7 +302,7 @@ impl Ledger {
             gateway: gateway.clone(),
             r#type,
             resource,
-            origins: share.origins.clone(),
+            origins: share.origins.to_vec(),
             message: reason,
             clusters,
         })

@@ -128,7 +128,7 @@ impl Proxies {
         for namespace in cluster.options.scopes() {
             watches.extend(Part::ALL.map(|part| {
                 let events = watcher.events(&part.resource(), namespace, selection.clone());
-                watch::batches(events, move |name, _| (part, name), move |object| Owned::read(part, object))
+                watch::batches(events, move |name| (part, name), move |object| Owned::read(part, object))
             }));
         }
         let (first, mut rest) = watch::sync(watches).await;

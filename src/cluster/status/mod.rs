@@ -5,7 +5,7 @@
 
 mod merge;
 
-use std::collections::HashMap;
+use std::{collections::HashMap, sync::LazyLock};
 
 use anyhow::Result;
 use jiff::Timestamp;
@@ -15,11 +15,13 @@ use serde_json::{Value, json};
 
 use super::{Cluster, fingerprint, raw::Raw, retry::Queue};
 use crate::{
-    api::{Condition, Key, Kind, Status},
+    api::{Condition, Interned, Key, Kind, Pool, Status},
     engine::Engine,
 };
 
 const CONCURRENT_WRITES: usize = 16;
+
+static STATUSES: LazyLock<Pool<Box<str>>> = LazyLock::new(Pool::default);
 
 #[derive(Default)]
 pub struct Statuses {
@@ -34,8 +36,8 @@ pub struct Live {
     generation: Option<i64>,
     /// Of all that translation reads.
     fingerprint: u64,
-    /// As text, which is a tenth of the size of a `Value`.
-    status: Box<str>,
+    /// As text, which is a tenth of the size of a `Value`, and the same for many routes.
+    status: Interned<Box<str>>,
     /// Whether a write of ours has replaced this version, so that the watch will bring another.
     replaced: bool,
     /// Whether the status is one that we made, as far as this process has seen.
@@ -51,7 +53,7 @@ impl Live {
             version: metadata["resourceVersion"].as_str().unwrap_or_default().into(),
             generation: metadata["generation"].as_i64(),
             fingerprint: fingerprint([&metadata["uid"], &metadata["generation"], &object["spec"], annotations]),
-            status: object["status"].to_string().into(),
+            status: STATUSES.intern(object["status"].to_string().into()),
             replaced: false,
             ours: false,
         })

@@ -10,7 +10,7 @@ use crate::{
     api::{Key, Kind, Manifest, Name, Problem, backend::BackendTlsPolicy},
     feature::{BACKEND_TLS, BackendTls, Guard},
     model::{Authorities, ClientTls, Needs, Origins, Secret, Setting, Settings},
-    resolve::{Resolver, status::Note, tls},
+    resolve::{Resolver, tls},
 };
 
 /// A broken one keeps its field, so that it still wins and nothing falls back to plaintext.
@@ -56,9 +56,8 @@ pub fn backend_tls(db: &Resolver, backend: &Key, port: Option<&str>) -> Option<(
 pub fn backend_secrets(db: &Resolver, policy: &Policy) -> Option<Vec<(Name, Arc<Secret>)>> {
     let secrets = policy.fields.iter().flat_map(|own| &own.setting).flat_map(|setting| &setting.needs().secrets);
     let on_each_gateway = |secret: &Arc<Secret>| {
-        let notes = policy.targets.iter().flat_map(|target| db.notes.keys(&target.key));
-        let user = |note| if let Note::UsedBy(gateway) = note { Some((gateway, secret.clone())) } else { None };
-        notes.filter_map(user).collect::<Vec<_>>()
+        let users = policy.targets.iter().flat_map(|target| db.users.keys(&target.key));
+        users.map(|gateway| (gateway, secret.clone())).collect::<Vec<_>>()
     };
     Some(secrets.flat_map(on_each_gateway).collect::<Vec<_>>()).filter(|all| !all.is_empty())
 }

@@ -8,7 +8,7 @@ use super::{Policy, PolicyField};
 use crate::{
     api::{Key, Kind, Name},
     model::{Rate, Remote, Secret, Setting, Upstream},
-    resolve::{Resolver, status::Note},
+    resolve::Resolver,
     snapshot::Part,
 };
 
@@ -76,9 +76,8 @@ impl OnGateways {
         self.policy.remotes.iter().flat_map(|remote| gateways().map(|gateway| (remote.clone(), gateway))).collect()
     }
 
-    pub fn notes(&self) -> Vec<(Key, Note)> {
-        let uses = self.on_each_gateway(&self.policy.backends).into_iter();
-        uses.map(|(gateway, backend)| (backend, Note::UsedBy(gateway))).collect()
+    pub fn backends(&self) -> Vec<(Name, Key)> {
+        self.on_each_gateway(&self.policy.backends)
     }
 
     fn sharing(&self) -> impl Iterator<Item = (&PolicyField, &Setting)> {

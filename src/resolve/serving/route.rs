@@ -22,7 +22,7 @@ const IS_CUT: &str = "its traffic is dropped";
 pub fn of_route(db: &Resolver, route: &Manifest<Route>) -> Option<Serving> {
     let (attachments, rules) = (db.attachments.get(&route.key)?, db.rules.get(&route.key)?);
     let mut judge = Judge { db, route, rules: &rules, outages: Vec::new() };
-    for problem in attachments.parents.iter().flat_map(|(_, refusal)| refusal).chain(&attachments.absent) {
+    for problem in attachments.parents.iter().filter_map(|(_, refusal)| refusal.as_deref()).chain(&attachments.absent) {
         judge.add(outage(Cause::Unattached, "it is not attached", &problem.pointer, problem));
     }
     for (_, problem) in &rules.invalid {

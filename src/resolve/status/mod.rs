@@ -19,8 +19,6 @@ use crate::feature::Objection;
 /// What a stage found out about another object than the one it was working on.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Note {
-    /// This Gateway may send traffic to the backend.
-    UsedBy(Name),
     /// The policy's field gives way to a lock, or to what its port has to share.
     Overruled { gateway: Name, field: &'static str, by: Key },
     /// The policy's demand for credentials gives way to a lock that makes none.

@@ -72,8 +72,7 @@ fn gateways(db: &Resolver, target: &Key) -> Vec<Name> {
     if !matches!(target.kind, Kind::Service | Kind::Backend) {
         return gateways_of(db, target).into_iter().collect();
     }
-    let user = |note| if let Note::UsedBy(gateway) = note { Some(gateway) } else { None };
-    db.notes.keys(target).into_iter().filter_map(user).collect()
+    db.users.keys(target)
 }
 
 fn conditions(

@@ -9,7 +9,7 @@ use crate::{
 pub fn status(db: &Resolver, route: &Manifest<Route>, serving: &Serving, writer: &mut Writer) -> Option<Status> {
     let (attachments, rules) = (db.attachments.get(&route.key)?, db.rules.get(&route.key)?);
     let invalid = || rules.invalid.iter().map(|(_, problem)| problem);
-    let refusals = attachments.parents.iter().filter_map(|(_, refusal)| refusal.as_ref());
+    let refusals = attachments.parents.iter().filter_map(|(_, refusal)| refusal.as_deref());
     attachments.absent.iter().chain(refusals).chain(invalid()).for_each(|problem| writer.note(problem));
     let resolved = writer.check("ResolvedRefs", &rules.unresolved);
     for note in db.notes.keys(&route.key) {
@@ -25,10 +25,10 @@ pub fn status(db: &Resolver, route: &Manifest<Route>, serving: &Serving, writer:
         let message = format!("Dropped Rule {}: {}", positions.join(", "), tell(invalid()));
         writer.condition("PartiallyInvalid", true, reason::UNSUPPORTED_VALUE, message)
     });
-    let parent = |(index, refusal): &(usize, Option<Problem>)| {
+    let parent = |(index, refusal): &(usize, Option<Box<Problem>>)| {
         let accepted = match refusal {
             None if !rules.accepted => writer.check("Accepted", invalid()),
-            refusal => writer.check("Accepted", refusal),
+            refusal => writer.check("Accepted", refusal.as_deref()),
         };
         let mut conditions = vec![accepted, resolved.clone()];
         if refusal.is_none() {
