@@ -233,7 +233,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: chancery
-          image: "chancery:0.1.0"
+          image: "chancery:0.2.0"
           imagePullPolicy: IfNotPresent
           args:
             - serve

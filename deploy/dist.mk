@@ -17,12 +17,14 @@ dist: $(HELM) ## Make a release in dist/: static binary, image, chart and instal
 	rustup target add $(TRIPLE)
 	cargo build --release --locked --package chancery --target $(TRIPLE)
 	rm -rf dist target/dist
-	mkdir -p dist $(STAGE)/completions
-	cp -r $(STATIC) LICENSE NOTICE deploy/systemd $(STAGE)
+	mkdir -p dist $(STAGE)/completions $(STAGE)/licences
+	cp -r $(STATIC) deploy/systemd $(STAGE)
+	cp LICENSE NOTICE $(STAGE)/licences
+	deploy/licences $(TRIPLE) >$(STAGE)/licences/THIRD-PARTY
 	$(STATIC) manual $(STAGE)/man1
 	for shell in bash fish zsh; do $(STATIC) completions $$shell >$(STAGE)/completions/chancery.$$shell || exit; done
 	tar --create --gzip --owner 0 --group 0 --file dist/$(RELEASE).tar.gz --directory target/dist $(RELEASE)
-	deploy/image $(IMAGE):$(VERSION) $(STATIC):/usr/local/bin/chancery >dist/$(RELEASE).oci.tar
+	DOCUMENTS=$(STAGE)/licences deploy/image $(IMAGE):$(VERSION) $(STATIC):/usr/local/bin/chancery >dist/$(RELEASE).oci.tar
 	cp -r $(CHART) target/dist/chart
 	sed -i 's|^  repository: chancery$$|  repository: $(IMAGE)|' target/dist/chart/values.yaml
 	$(HELM) package target/dist/chart --version $(VERSION) --app-version $(VERSION) --destination dist
@@ -34,7 +36,8 @@ test-dist: ## Follow the guides with the binary in dist/, and run the cluster's 
 	cd dist && sha256sum --check --quiet SHA256SUMS
 	unpacked=$$(mktemp -d) && trap 'rm -r $$unpacked' EXIT && tar --extract --file dist/$(RELEASE).tar.gz --directory $$unpacked && \
 		export CHANCERY_BIN=$$unpacked/$(RELEASE)/chancery CHANCERY_IMAGE=$(CURDIR)/dist/$(RELEASE).oci.tar \
-			CHART=$(CURDIR)/dist/chancery-$(VERSION).tgz && $(MAKE) test TEST=guide && $(MAKE) test-cluster
+			CHART=$(CURDIR)/dist/chancery-$(VERSION).tgz CHANCERY_MANIFESTS=dist/install.yaml && \
+		$(MAKE) test TEST=guide && $(MAKE) test-cluster
 
 check-release: .tools/release ## Check the dependencies' licences and sources, the workflow and the systemd units
 	command -v systemd-analyze >/dev/null || { $(APT_INSTALL) systemd; }

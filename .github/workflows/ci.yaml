@@ -8,9 +8,9 @@ permissions: {contents: read}
 jobs:
   test:
     runs-on: ubuntu-24.04
-    timeout-minutes: 120
-    # The test cluster needs Debian, and namespaces of its own.
-    container: {image: "rust:1.95-bookworm", options: --privileged}
+    timeout-minutes: 150
+    # The test cluster needs Debian, namespaces and control groups of its own, and a /tmp that is no overlay.
+    container: {image: "rust:1.95-bookworm", options: --privileged --cgroupns host --volume /tmp}
     steps:
       - uses: actions/checkout@v5
         with: {fetch-depth: 0}
@@ -24,26 +24,30 @@ jobs:
           apt-get update -qq && apt-get install -qq python3-pip
       - run: .ci/run
       - run: make test-upgrade
+      - if: github.ref_type == 'tag'
+        shell: bash
+        run: |
+          make dist IMAGE="ghcr.io/${GITHUB_REPOSITORY,,}"
+          test -f "dist/chancery-${GITHUB_REF_NAME#v}.tgz" || { echo "the tag is not the version in Cargo.toml"; exit 1; }
+          make test-dist
+      - if: github.ref_type == 'tag'
+        uses: actions/upload-artifact@v5
+        with: {name: amd64, path: dist}
 
-  dist:
+  arm64:
     if: github.ref_type == 'tag'
-    needs: test
-    strategy:
-      matrix: {runner: [ubuntu-24.04, ubuntu-24.04-arm]}
-    runs-on: ${{ matrix.runner }}
+    runs-on: ubuntu-24.04-arm
     container: rust:1.95-bookworm
     steps:
       - uses: actions/checkout@v5
       - uses: mamba-org/setup-micromamba@v2
       - shell: bash
-        run: |
-          make dist IMAGE="ghcr.io/${GITHUB_REPOSITORY,,}"
-          test -f "dist/chancery-${GITHUB_REF_NAME#v}.tgz" || { echo "the tag is not the version in Cargo.toml"; exit 1; }
+        run: make dist IMAGE="ghcr.io/${GITHUB_REPOSITORY,,}"
       - uses: actions/upload-artifact@v5
-        with: {name: "${{ matrix.runner }}", path: dist}
+        with: {name: arm64, path: "dist/*-aarch64.*"}
 
   publish:
-    needs: dist
+    needs: [test, arm64]
     runs-on: ubuntu-24.04
     permissions: {contents: write, packages: write}
     env:

@@ -52,7 +52,7 @@ spec:
       securityContext: {runAsNonRoot: true, runAsUser: 65532, seccompProfile: {type: RuntimeDefault}}
       initContainers:
         - name: chancery
-          image: chancery:0.1.0
+          image: chancery:0.2.0
           restartPolicy: Always # It starts before Envoy and stops after it.
           args: [serve, --files, /etc/chancery, --state-dir, /var/lib/chancery]
           securityContext: {allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: {drop: [ALL]}}

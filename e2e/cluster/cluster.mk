@@ -1,7 +1,7 @@
 # The targets that need the test cluster, and so root on Debian. The Makefile at the top includes this file.
 
 CLUSTER := e2e/cluster/cluster
-CLUSTER_PACKAGES := busybox-static ca-certificates conntrack containerd containernetworking-plugins iproute2 iptables openssl procps runc
+CLUSTER_PACKAGES := apache2-utils busybox-static ca-certificates conntrack containerd containernetworking-plugins curl iproute2 iptables openssl procps runc
 GATEWAY_API_VERSIONS := v1.4.0 v1.5.0 v1.6.1 v1.7.0
 HELM := .tools/kubernetes/bin/helm
 PROMETHEUS := .tools/prometheus/bin/prometheus

@@ -30,6 +30,7 @@ mod client;
 mod envoy;
 pub mod example;
 pub mod grpc;
+pub mod guide;
 mod ingress;
 pub mod jwt;
 mod load;

@@ -120,6 +120,9 @@ impl Data {
     /// An entry that no real object can have. It marks what `diff` and `explain` put in place of one that is absent.
     pub const STAND_IN: &str = "\0stand-in";
 
+    /// The only entry of a Secret whose PEM files may not be read.
+    pub const UNREADABLE: &str = "chancery.dev-unreadable";
+
     /// The ConfigMap that a descriptor set among the served files is read as.
     pub fn key_of_file(name: &str) -> Key {
         let name = name.to_ascii_lowercase().replace(|c: char| !c.is_ascii_alphanumeric(), "-");

@@ -88,7 +88,13 @@ impl Kubernetes {
             extension_namespaces: distinct(&self.allow_extensions),
             jwks_hosts: distinct(&self.allow_jwks_hosts),
         };
-        let settings = ControllerSettings { reserved_ports: RESERVED_PORTS.into(), tenants: Some(tenants), ..settings };
+        let is_ipv6_only = matches!(self.pod_ips[..], [IpAddr::V6(_)]);
+        let settings = ControllerSettings {
+            is_ipv6_only,
+            reserved_ports: RESERVED_PORTS.into(),
+            tenants: Some(tenants),
+            ..settings
+        };
         let engine = Engine::start(settings, cluster.source())?;
         // No proxy trusts this one, so none gets further than the handshake before the real authority is read.
         let stand_in = Credentials::authority()?;

@@ -175,6 +175,7 @@ impl Translation {
         ControllerSettings {
             controller_name,
             bind_address: self.bind_address.unwrap_or([0; 4].into()),
+            is_ipv6_only: false,
             reserved_ports: Vec::new(),
             tenants: None,
             rate_limit_service: self.rate_limit_service.as_ref().map(|own| (own.host.as_str().into(), own.port)),

@@ -9,7 +9,7 @@ use http::{Request, header};
 use http_body_util::{BodyExt, Empty};
 use hyper_util::rt::TokioIo;
 use k8s_openapi::api::core::v1::Pod;
-use kube::{Api, Client, ResourceExt, api::ListParams};
+use kube::{Api, Client, Config, ResourceExt, api::ListParams};
 use serde::Deserialize;
 use serde_json::Value;
 use tokio::{
@@ -64,6 +64,12 @@ pub struct Rejection {
 }
 
 impl Remote {
+    /// The one that kubectl would apply a manifest in.
+    pub async fn usual_namespace(&self) -> String {
+        let config = if self.kubernetes { Config::infer().await.ok() } else { None };
+        config.map_or("default".into(), |own| own.default_namespace)
+    }
+
     pub async fn servers(self) -> Result<Servers> {
         if !self.kubernetes {
             return Ok(Servers::Addresses(self.server));

@@ -44,9 +44,10 @@ pub struct Wait {
     /// Wait for the objects in a file or folder; repeat it for more
     #[arg(short, long, value_name = "PATH")]
     files: Vec<PathBuf>,
-    /// The namespace of the objects that are named, and of those in files that are in `default`
-    #[arg(short, long, default_value = "default")]
-    namespace: String,
+    /// The namespace of the objects that are named, and of those in files that are in `default`. With --kubernetes, it is
+    /// that of the kubeconfig's context unless given
+    #[arg(short, long)]
+    namespace: Option<String>,
     /// Wait until no proxy holds the objects any more
     #[arg(long)]
     deleted: bool,
@@ -121,7 +122,8 @@ struct Outcome {
 
 impl Wait {
     pub async fn run(self) -> Result<ExitCode> {
-        let mut progress = self.progress()?;
+        let usual = self.remote.usual_namespace().await;
+        let mut progress = self.progress(self.namespace.as_deref().unwrap_or(&usual))?;
         let objects: Vec<String> = progress.keys.iter().map(Key::to_string).collect();
         let mut result = json!({"objects": objects});
         let subject = match &objects[..] {
@@ -172,21 +174,21 @@ impl Wait {
         }
     }
 
-    fn progress(&self) -> Result<Progress> {
+    fn progress(&self, namespace: &str) -> Result<Progress> {
         let is_undated = |kind| {
             self.remote.kubernetes
                 && matches!(kind, Kind::Service | Kind::EndpointSlice | Kind::Secret | Kind::ConfigMap)
         };
         let mut named = BTreeSet::new();
         for (kind, name) in &self.objects {
-            gateway_name(&format!("{}/{name}", self.namespace))
+            gateway_name(&format!("{namespace}/{name}"))
                 .map_err(|_| anyhow!(WrongCall("names are lower-case letters, digits, `-` and `.`".into())))?;
             let why = "so nothing tells whether a replica has seen its last change";
             ensure!(
                 !is_undated(*kind),
                 WrongCall(format!("in a cluster, the kind {kind} has no status of Chancery's, {why}"))
             );
-            named.insert(kind.key(&Name::new(&*self.namespace, &**name)));
+            named.insert(kind.key(&Name::new(namespace, &**name)));
         }
         let (_, files) = Files::load(&self.files);
         if files.is_refused() {
@@ -195,7 +197,7 @@ impl Wait {
         }
         let mut keys = named.clone();
         for Key { kind, name } in files.objects.keys().filter(|key| is_held(key.kind) && !is_undated(key.kind)) {
-            let namespace = (&*name.namespace == "default").then_some(&*self.namespace);
+            let namespace = (&*name.namespace == "default").then_some(namespace);
             keys.insert(kind.key(&name.refer(namespace, &name.name)));
         }
         ensure!(!keys.is_empty(), "the files have no object that a proxy could hold");

@@ -193,6 +193,7 @@ mod tests {
         let settings = ControllerSettings {
             controller_name,
             bind_address,
+            is_ipv6_only: false,
             reserved_ports: Vec::new(),
             tenants: None,
             fetches: false,

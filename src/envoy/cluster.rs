@@ -114,7 +114,8 @@ fn discovery(cluster: &Cluster) -> pb::Cluster {
         },
         Discovery::Dns(groups) => pb::Cluster {
             cluster_discovery_type: by(DiscoveryType::StrictDns),
-            dns_lookup_family: DnsLookupFamily::V4Preferred.into(),
+            dns_lookup_family: if cluster.prefers_ipv6 { DnsLookupFamily::Auto } else { DnsLookupFamily::V4Preferred }
+                .into(),
             load_assignment: Some(endpoint::load(&cluster.name, groups, |(host, port)| (host.to_string(), *port))),
             ..rest()
         },

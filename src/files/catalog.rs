@@ -105,7 +105,7 @@ static METADATA: LazyLock<Schema> =
     LazyLock::new(|| serde_json::from_value(CORE["ObjectMeta"].clone()).expect(EMBEDDED));
 
 impl Entry {
-    fn admit(&self, object: &mut Value) -> Vec<Violation> {
+    fn admit(&'static self, object: &mut Value) -> Vec<Violation> {
         let Some(fields) = object.as_object_mut() else { return Vec::new() };
         fields.remove("status");
         let metadata = fields.entry("metadata").or_insert_with(|| Value::Object(Default::default()));

@@ -69,6 +69,8 @@ fn differences(now: &Tree, known: &Tree, stamps: &HashMap<Arc<Path>, Stamp>) -> 
     let files: BTreeMap<_, _> = changed.chain(gone).map(|(file, stamp)| (file.to_path_buf(), stamp)).collect();
     let mut gone_folders: Vec<_> = known.folders.keys().filter(|it| !now.folders.contains_key(*it)).cloned().collect();
     gone_folders.sort();
-    let layout = now.folders != known.folders || now.errors.len() != known.errors.len() || !now.has_waypoints_of(known);
+    let layout = (&now.folders, &now.aliases) != (&known.folders, &known.aliases)
+        || now.errors.len() != known.errors.len()
+        || !now.has_waypoints_of(known);
     Differences { files, gone_folders, layout }
 }

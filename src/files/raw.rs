@@ -1,6 +1,10 @@
 //! Files that are no manifests, each read as the object that holds it. So they are followed and kept like any manifest.
 
-use std::{fs::File, io, path::Path};
+use std::{
+    fs::File,
+    io::{self, ErrorKind},
+    path::{Path, PathBuf},
+};
 
 use base64::prelude::*;
 use serde_json::json;
@@ -8,6 +12,9 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::yaml;
 use crate::api::core::Data;
+
+/// The certificates whose Secrets are named after their folders.
+pub const NAMED_BY_FOLDER: [&str; 2] = ["fullchain.pem", "tls.crt"];
 
 #[derive(PartialEq)]
 pub enum Raw {
@@ -28,48 +35,63 @@ impl Raw {
     }
 
     /// The text of its manifest. `file` is the name that the user knows, for certbot's links lead to numbered files.
-    pub fn read(&self, file: &Path) -> io::Result<String> {
-        let content = |file: &Path| yaml::bytes(File::open(file)?);
+    pub fn read(&self, file: &Path, was_object: bool) -> io::Result<String> {
         match self {
             Self::DescriptorSet => {
                 let name = Data::key_of_file(&file.file_name().unwrap_or_default().to_string_lossy()).name;
                 let metadata = json!({"name": &*name.name, "namespace": &*name.namespace});
-                let data = json!({"content": BASE64_STANDARD.encode(content(file)?)});
+                let data = json!({"content": content(file)?});
                 Ok(json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "binaryData": data})
                     .to_string())
             }
-            Self::Certificate => {
-                let is_certbot_s = file.ends_with("fullchain.pem");
-                let key = if is_certbot_s { file.with_file_name("privkey.pem") } else { file.with_extension("key") };
-                let key = match content(&key) {
-                    Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok("# It has no key.".into()),
-                    Err(error) => {
-                        return Err(io::Error::new(error.kind(), format!("its key {}: {error}", key.display())));
-                    }
-                    Ok(key) => key,
-                };
-                let data =
-                    json!({"tls.crt": BASE64_STANDARD.encode(content(file)?), "tls.key": BASE64_STANDARD.encode(key)});
-                let named = if is_certbot_s || file.ends_with("tls.crt") { folder_name(file)? } else { stem(file) };
-                let metadata = json!({"name": secret_name(&named)});
-                Ok(json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": data}).to_string())
-            }
+            Self::Certificate => secret(file, was_object),
             // It only has to differ when the key does. A key without a certificate may be another program's.
-            Self::Key => Ok(format!("# {}", xxh3_64(&content(file).unwrap_or_default()))),
+            Self::Key => Ok(format!("# {}", xxh3_64(content(file).unwrap_or_default().as_bytes()))),
         }
     }
 }
 
-fn folder_name(file: &Path) -> io::Result<String> {
-    Ok(std::path::absolute(file)?.parent().and_then(Path::file_name).unwrap_or_default().to_string_lossy().into())
+/// A pair that loses its key, or is closed to us, is a faulty Secret: its last good form serves, and no other file suffers.
+fn secret(certificate: &Path, was_secret: bool) -> io::Result<String> {
+    let key = key_of(certificate);
+    let pair = || io::Result::Ok(json!({"tls.key": content(&key)?, "tls.crt": content(certificate)?}));
+    let data = match pair() {
+        Ok(pair) => pair,
+        Err(error) if error.kind() == ErrorKind::PermissionDenied => json!({Data::UNREADABLE: ""}),
+        Err(_) if !key.exists() && was_secret => json!({"tls.crt": ""}),
+        Err(_) if !key.exists() => return Ok("# It has no key.".into()),
+        Err(error) => return Err(io::Error::new(error.kind(), format!("it or its key {}: {error}", key.display()))),
+    };
+    let metadata = json!({"name": secret_name(certificate)});
+    Ok(json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": data}).to_string())
 }
 
-fn stem(file: &Path) -> String {
-    file.file_stem().unwrap_or_default().to_string_lossy().into()
+/// Whether this is what lego and Caddy note beside a certificate and its key.
+pub fn is_issuer_s_note(file: &Path, text: &str) -> bool {
+    file.extension().is_some_and(|own| own == "json")
+        && !["\"apiVersion\"", "\"kind\""].iter().any(|field| text.contains(field))
+        && file.with_extension("crt").exists()
+}
+
+pub fn key_of(certificate: &Path) -> PathBuf {
+    match certificate.ends_with("fullchain.pem") {
+        true => certificate.with_file_name("privkey.pem"),
+        false => certificate.with_extension("key"),
+    }
 }
 
 /// The ending keeps it apart from a Secret that was written with the same certificate.
-fn secret_name(named: &str) -> String {
+pub fn secret_name(certificate: &Path) -> String {
+    let whole = std::path::absolute(certificate).unwrap_or_default();
+    let named = match NAMED_BY_FOLDER.iter().any(|name| certificate.ends_with(name)) {
+        true => whole.parent().and_then(Path::file_name),
+        false => certificate.file_stem(),
+    };
+    let named = named.unwrap_or_default().to_string_lossy();
     let label = |label: &str| label.replace(|c: char| !c.is_ascii_alphanumeric(), "-").trim_matches('-').to_lowercase();
     named.split('.').map(label).filter(|own| !own.is_empty()).chain(["crt".into()]).collect::<Vec<_>>().join(".")
+}
+
+fn content(file: &Path) -> io::Result<String> {
+    Ok(BASE64_STANDARD.encode(yaml::bytes(File::open(file)?)?))
 }

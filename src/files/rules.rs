@@ -39,8 +39,8 @@ pub struct Rule {
 static PROGRAMS: LazyLock<DashMap<String, Option<Arc<Program>>>> = LazyLock::new(DashMap::new);
 static REGEXES: LazyLock<DashMap<String, Option<Arc<Regex>>>> = LazyLock::new(DashMap::new);
 
-/// Digests of the latest values that passed, each with the address of its rules, which are never freed. Many objects have the
-/// same parents, paths and filters.
+/// Digests of the latest values that passed, each with the address of its rules. Many objects have the same
+/// parents, paths and filters.
 static PASSED: [AtomicU64; 1024] = [const { AtomicU64::new(0) }; _];
 static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
 
@@ -55,7 +55,12 @@ thread_local! {
 
 impl Rule {
     /// The violations of `rules` by `value`. A rule that cannot be evaluated is violated.
-    pub fn check_all(rules: &[Self], value: &Value, to_cel: impl FnOnce() -> cel::Value, path: Path) -> Vec<Violation> {
+    pub fn check_all(
+        rules: &'static [Self],
+        value: &Value,
+        to_cel: impl FnOnce() -> cel::Value,
+        path: Path,
+    ) -> Vec<Violation> {
         if rules.is_empty() {
             return Vec::new();
         }
@@ -130,5 +135,20 @@ pub fn assert_compile(rules: &[Rule], pattern: Option<&Pattern>) {
     if let Some(Pattern(pattern)) = pattern {
         assert!(compiled(&REGEXES, pattern, |pattern| Regex::new(pattern).ok()).is_some(), "{pattern}");
         assert!(wording::words(pattern).is_some(), "wording.rs has no words for {pattern}");
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_value_that_passed_some_rules_still_fails_others_each_time() {
+        let rules = |rule| &*Vec::leak(serde_json::from_value(json!([{"rule": rule}])).unwrap());
+        let violations = |rules| Rule::check_all(rules, &json!(1), || 1_i64.into(), Path::Root).len();
+        let (passing, failing) = (rules("self > 0"), rules("self < 0"));
+        assert_eq!([passing, failing, passing, failing].map(violations), [0, 1, 0, 1]);
     }
 }

@@ -73,7 +73,7 @@ enum Fields {
 
 impl Schema {
     /// Fills in the defaults of `value`, which lies at `path`, and returns all that is wrong with it.
-    pub fn admit(&self, value: &mut Value, path: Path) -> Vec<Violation> {
+    pub fn admit(&'static self, value: &mut Value, path: Path) -> Vec<Violation> {
         let mut found = Vec::new();
         self.fill_defaults(value);
         self.check(value, path, Fields::Closed, &mut found);
@@ -266,7 +266,7 @@ impl Schema {
         joined.unwrap_or_else(|| path.violation("has a form that is not allowed here"))
     }
 
-    fn check_rules(&self, value: &Value, path: Path, found: &mut Vec<Violation>) {
+    fn check_rules(&'static self, value: &Value, path: Path, found: &mut Vec<Violation>) {
         found.extend(Rule::check_all(&self.rules, value, || to_cel(value, Some(self)), path));
         match (value, &self.items) {
             (Value::Object(object), _) => {

@@ -15,7 +15,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::{
     Diagnostic, View,
     poll::{Differences, Poll, Stamp},
-    raw::Raw,
+    raw::{self, Raw},
     set::Set,
     state::Documents,
     tree::{Tree, is_pipe},
@@ -67,7 +67,7 @@ impl Files {
             if path.as_os_str() == "-" {
                 staged.entry(Path::new("<stdin>").into()).or_insert_with(|| Some(yaml::text(io::stdin())));
             } else if is_pipe(path) {
-                staged.insert(path.as_path().into(), Some(read(path, path)));
+                staged.insert(path.as_path().into(), Some(read(path, path, false)));
             } else {
                 roots.push(path.clone());
             }
@@ -98,13 +98,17 @@ impl Files {
     /// Searches the paths anew and reads every file. See [`Tree::scan`] for `enter`.
     pub(super) fn read_all(&mut self, enter: &mut dyn FnMut(&Path)) {
         let previous = std::mem::replace(&mut self.tree, Tree::scan(&self.roots, enter));
-        self.staged.extend(previous.files.into_values().map(|shown| (shown, None)));
+        self.staged
+            .extend(previous.files.into_values().chain(previous.aliases.into_values()).map(|shown| (shown, None)));
         self.stamps.clear();
         let all: Vec<_> =
-            self.tree.files.par_iter().map(|(real, shown)| (real, shown, read_stamped(real, shown))).collect();
+            self.tree.files.par_iter().map(|(real, shown)| (real, shown, self.read_stamped(real, shown))).collect();
         for (real, shown, (text, stamp)) in all {
             self.stamps.extend(stamp.map(|stamp| (real.clone(), stamp)));
             self.staged.insert(shown.clone(), Some(text));
+        }
+        for ((real, _), shown) in &self.tree.aliases {
+            self.staged.insert(shown.clone(), Some(read(real, shown, self.set.holds(shown))));
         }
     }
 
@@ -112,14 +116,15 @@ impl Files {
     pub(super) fn read_some(&mut self, paths: &HashSet<PathBuf>) -> bool {
         for path in paths.iter().map(PathBuf::as_path) {
             let previous = self.tree.files.get(path).cloned();
-            // A key is read with its certificate.
-            if Raw::of(previous.as_deref().unwrap_or(path)) == Some(Raw::Key) || !self.tree.refresh(path) {
+            // A key is read with its certificate, and a certificate under each of its names.
+            let is_pem = matches!(Raw::of(previous.as_deref().unwrap_or(path)), Some(Raw::Key | Raw::Certificate));
+            if is_pem || !self.tree.refresh(path) {
                 return false;
             }
             self.stamps.remove(path);
             match self.tree.files.get(path) {
                 Some(shown) => {
-                    let (text, stamp) = read_stamped(path, shown);
+                    let (text, stamp) = self.read_stamped(path, shown);
                     self.stamps.extend(stamp.map(|stamp| (path.into(), stamp)));
                     self.staged.insert(shown.clone(), Some(text));
                 }
@@ -134,7 +139,8 @@ impl Files {
         let size = |stamp: Option<&Stamp>| stamp.map(|stamp| stamp.size);
         let Some(shown) = self.tree.files.get(path) else { return false };
         size(self.stamps.get(path)) == size(Stamp::of(path).as_ref())
-            && read(path, shown).is_ok_and(|text| self.digests.get(shown) == Some(&xxh3_64(text.as_bytes())))
+            && read(path, shown, self.set.holds(shown))
+                .is_ok_and(|text| self.digests.get(shown) == Some(&xxh3_64(text.as_bytes())))
     }
 
     pub(super) fn poll(&self, poll: &mut Poll) -> Option<Differences> {
@@ -207,16 +213,20 @@ impl Files {
         }
         faults
     }
+
+    fn read_stamped(&self, path: &Path, shown: &Path) -> (io::Result<String>, Option<Stamp>) {
+        let stamp = Stamp::of(path);
+        let text = read(path, shown, self.set.holds(shown));
+        // Bad content stays bad until the file changes, but a fault of the system may pass.
+        let may_pass = text.as_ref().is_err_and(|error| error.raw_os_error().is_some());
+        (text, stamp.filter(|_| !may_pass))
+    }
 }
 
-fn read_stamped(path: &Path, shown: &Path) -> (io::Result<String>, Option<Stamp>) {
-    let stamp = Stamp::of(path);
-    let text = read(path, shown);
-    // Bad content stays bad until the file changes, but a fault of the system may pass.
-    let may_pass = text.as_ref().is_err_and(|error| error.raw_os_error().is_some());
-    (text, stamp.filter(|_| !may_pass))
-}
-
-fn read(real: &Path, shown: &Path) -> io::Result<String> {
-    Raw::of(shown).map_or_else(|| yaml::text(File::open(real)?), |raw| raw.read(shown))
+fn read(real: &Path, shown: &Path, was_object: bool) -> io::Result<String> {
+    if let Some(raw) = Raw::of(shown) {
+        return raw.read(shown, was_object);
+    }
+    let text = yaml::text(File::open(real)?)?;
+    Ok(if raw::is_issuer_s_note(shown, &text) { "# It is no manifest.".into() } else { text })
 }

@@ -1,7 +1,7 @@
 //! The manifest files under some paths, and every place on disk whose change could alter that list.
 //!
 //! Files are identified by their real paths, so one that can be reached in several ways counts once, and a link
-//! back to a folder is harmless.
+//! back to a folder is harmless. Only a certificate counts once for each name that it gives a Secret.
 
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
@@ -11,13 +11,15 @@ use std::{
     sync::Arc,
 };
 
-use super::raw::Raw;
+use super::raw::{self, Raw};
 
 #[derive(Default)]
 pub struct Tree {
     /// From each manifest file's real path to the path that the user knows it by.
     pub files: HashMap<Arc<Path>, Arc<Path>>,
-    /// The same for each folder that was searched.
+    /// The further paths of certificates, by real path and the name of their Secret.
+    pub aliases: BTreeMap<(PathBuf, String), Arc<Path>>,
+    /// From the real path of each folder that was searched to the one that the user knows.
     pub folders: HashMap<PathBuf, PathBuf>,
     /// The folders, links and absent entries on the way to each given path and to each link's target.
     waypoints: HashSet<PathBuf>,
@@ -33,10 +35,15 @@ impl Tree {
     pub fn scan(roots: &[PathBuf], enter: &mut dyn FnMut(&Path)) -> Self {
         let mut tree = Self::default();
         for root in roots {
-            match path::absolute(root).and_then(|absolute| tree.resolve(PathBuf::new(), &absolute, &mut 0, enter)) {
+            match tree.resolve_given(root, enter) {
                 Ok(real) if real.is_dir() => tree.search(real, root, enter),
                 Ok(real) => tree.add(real, root),
                 Err(error) => tree.errors.push((root.clone(), error)),
+            }
+            if let Some(key) = is_certificate(root).then(|| raw::key_of(root))
+                && let Ok(real) = tree.resolve_given(&key, enter)
+            {
+                tree.add(real, &key);
             }
         }
         tree
@@ -90,11 +97,19 @@ impl Tree {
     }
 
     fn add(&mut self, real: PathBuf, shown: &Path) {
-        self.files.entry(real.into()).or_insert_with(|| shown.into());
+        let first = self.files.entry(real.as_path().into()).or_insert_with(|| shown.into());
+        let secret = |shown: &Path| is_certificate(shown).then(|| raw::secret_name(shown));
+        if let Some(name) = secret(shown).filter(|own| Some(own) != secret(first).as_ref()) {
+            self.aliases.entry((real, name)).or_insert_with(|| shown.into());
+        }
     }
 
     fn search(&mut self, real: PathBuf, shown: &Path, enter: &mut dyn FnMut(&Path)) {
         if self.folders.contains_key(&real) {
+            for name in raw::NAMED_BY_FOLDER.into_iter().filter(|name| real.join(name).is_file()) {
+                let target = self.resolve(real.clone(), name.as_ref(), &mut 0, enter);
+                target.into_iter().for_each(|target| self.add(target, &shown.join(name)));
+            }
             return;
         }
         enter(&real);
@@ -118,12 +133,16 @@ impl Tree {
                     self.links.extend(kind.is_symlink().then(|| (shown.clone(), None)));
                     self.search(target, &shown, enter);
                 }
-                Ok(target) if is_manifest(&name) && (kind.is_file() || target.is_file()) => self.add(target, &shown),
+                Ok(target) if is_manifest(&name) && target.is_file() => self.add(target, &shown),
                 Err(error) if is_manifest(&name) => self.errors.push((shown, error)),
                 Err(error) => drop(self.links.insert(shown, Some(error))),
                 Ok(_) => {}
             }
         }
+    }
+
+    fn resolve_given(&mut self, path: &Path, enter: &mut dyn FnMut(&Path)) -> io::Result<PathBuf> {
+        self.resolve(PathBuf::new(), &path::absolute(path)?, &mut 0, enter)
     }
 
     /// The real path of `path` as seen from the real folder `at`, noting each step.
@@ -161,6 +180,10 @@ impl Tree {
 /// Version control's folders, a ConfigMap volume's inner folders, and editors' locks and autosaves.
 fn is_hidden(name: &OsStr) -> bool {
     matches!(name.as_encoded_bytes(), [b'.' | b'#', ..])
+}
+
+fn is_certificate(shown: &Path) -> bool {
+    Raw::of(shown) == Some(Raw::Certificate)
 }
 
 pub fn is_manifest(name: &OsStr) -> bool {

@@ -2,7 +2,7 @@
 
 use std::{cell::RefCell, collections::BTreeSet, hash::Hash, rc::Rc};
 
-use super::{Fact, Graph, Memo, Source, Table, readers::Readers};
+use super::{Fact, FactSet, Graph, Memo, Source, Table, readers::Readers};
 
 pub struct Derived<K, V> {
     table: Table<K, V>,
@@ -44,9 +44,12 @@ impl<K: Clone + Ord + Hash, V: Clone + PartialEq> Derived<K, V> {
         self.table.keys()
     }
 
-    fn stale(&self, changed: &[Fact]) -> BTreeSet<K> {
-        let readers = self.readers.borrow();
-        changed.iter().flat_map(|fact| readers.of(*fact)).cloned().collect()
+    fn stale(&self, changed: &FactSet) -> BTreeSet<K> {
+        let (readers, mut stale) = (self.readers.borrow(), BTreeSet::new());
+        for fact in changed {
+            stale.extend(readers.of(*fact).cloned());
+        }
+        stale
     }
 }
 

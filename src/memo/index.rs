@@ -59,7 +59,8 @@ impl<G: Clone + Ord + Hash, K: Clone + Ord, V: Clone + PartialEq> Index<G, K, V>
     /// The least of [`Self::keys`].
     pub fn first_key(&self, group: &G) -> Option<K> {
         self.node.read(group);
-        self.entries.borrow().range((self.groups.row(group)?.number, None)..).next()?.0.1.clone()
+        let (own, entries) = (self.groups.row(group)?, self.entries.borrow());
+        entries.range((own.number, None)..).find_map(|((_, key), _)| key.clone())
     }
 
     pub fn len(&self, group: &G) -> usize {

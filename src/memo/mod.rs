@@ -77,8 +77,10 @@ macro_rules! store {
 pub(crate) use store;
 
 /// Stands for one key of one table. It is a hash: a collision costs a needless computation, never a missed one.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Fact(u32);
+
+type FactSet = foldhash::HashSet<Fact>;
 
 /// Shared by tables that read each other.
 #[derive(Default)]
@@ -92,7 +94,7 @@ pub struct Graph {
     /// By the row being computed.
     read: RefCell<Vec<Fact>>,
     /// In this batch.
-    changed: RefCell<Vec<Fact>>,
+    changed: RefCell<FactSet>,
     #[cfg(test)]
     pub computations: Cell<usize>,
 }
@@ -124,6 +126,6 @@ impl Node {
     }
 
     fn changed(&self, key: &impl Hash) {
-        self.graph.changed.borrow_mut().push(self.fact(key));
+        self.graph.changed.borrow_mut().insert(self.fact(key));
     }
 }

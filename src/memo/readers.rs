@@ -49,17 +49,18 @@ impl<K: Eq + Hash> Readers<K> {
     }
 
     fn settle(&mut self) {
-        let Self { mut settled, keys: old_keys, recent, .. } = mem::take(self);
-        let mut keys = Vec::new();
-        let mut add = |key: K| {
-            keys.push(key);
-            keys.len() as u32 - 1
-        };
-        let moved: Vec<_> = old_keys.into_iter().map(|key| (!recent.contains_key(&key)).then(|| add(key))).collect();
-        settled.retain_mut(|(_, position)| moved[*position as usize].map(|new| *position = new).is_some());
+        let Self { settled, keys: old_keys, recent, .. } = mem::take(self);
+        let (mut keys, mut new_positions) = (Vec::new(), Vec::new());
+        for key in old_keys {
+            let stays = !recent.contains_key(&key);
+            new_positions.push(stays.then_some(keys.len() as u32));
+            keys.extend(stays.then_some(key));
+        }
+        let moved = |(fact, position): (Fact, u32)| Some((fact, new_positions[position as usize]?));
+        let mut settled: Vec<_> = settled.into_iter().filter_map(moved).collect();
         for (key, facts) in recent.into_iter().filter(|(_, facts)| !facts.is_empty()) {
-            let position = add(key);
-            settled.extend(facts.into_iter().map(|fact| (fact, position)));
+            settled.extend(facts.into_iter().map(|fact| (fact, keys.len() as u32)));
+            keys.push(key);
         }
         // A stable sort finds the part that is in order already.
         settled.sort();

@@ -13,8 +13,8 @@ use super::{Fact, Graph, Map, Memo, Node, Source};
 pub struct Table<K, V> {
     pub(super) node: Node,
     rows: RefCell<Map<K, V>>,
-    /// It stays empty if the table was, since every row is then new.
     before: RefCell<Map<K, Option<V>>>,
+    /// When this batch began. Every row is then new, and `before` is not filled.
     was_empty: Cell<bool>,
 }
 

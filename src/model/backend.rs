@@ -65,6 +65,8 @@ pub struct Cluster {
     pub name: Arc<str>,
     pub protocol: Protocol,
     pub discovery: Discovery,
+    /// Which addresses count of a name that has both kinds.
+    pub prefers_ipv6: bool,
     pub tls: Option<ClientTls>,
     /// That of each backend to fail over to.
     pub failover_tls: Vec<Option<ClientTls>>,

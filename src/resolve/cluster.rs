@@ -57,6 +57,7 @@ fn on_any_gateway(db: &Resolver, upstream: &Upstream) -> Cluster {
         name: upstream.name(),
         protocol: Protocol::Udp,
         discovery: endpoints::discovery(db, upstream),
+        prefers_ipv6: db.settings.is_ipv6_only,
         tls: None,
         failover_tls: Vec::new(),
         settings: Settings::default(),

@@ -57,6 +57,7 @@ pub fn contents(object: &Key, data: &Data) -> Option<Contents> {
         (Some(chain), Some(key)) => key_pair(object, chain, key).map(Arc::new),
         (Some(_), None) => Err("lacks tls.key"),
         (None, Some(_)) => Err("lacks tls.crt"),
+        (None, None) if entry(Data::UNREADABLE).is_some() => Err("is in PEM files that Chancery's user may not read"),
         (None, None) => Err(NO_CERTIFICATE),
     };
     let authorities = match entry("ca.crt").filter(|pem| !pem.trim_ascii().is_empty()) {

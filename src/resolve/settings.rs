@@ -9,6 +9,8 @@ pub struct ControllerSettings {
     pub controller_name: Arc<str>,
     /// Where the proxies listen.
     pub bind_address: IpAddr,
+    /// Whether the proxies have no IPv4.
+    pub is_ipv6_only: bool,
     /// TCP ports that the proxies use for themselves, and so no listener can have.
     pub reserved_ports: Vec<u16>,
     /// Present in a cluster, where those who write objects are not trusted to aim a proxy anywhere.

@@ -411,9 +411,7 @@ impl Resolver {
         self.notes.update(&self.ties, |_, ties| ties.iter().map(pair).collect());
         self.notes.update(&self.listeners, |_, served| served.notes.iter().map(pair).collect());
         self.users.update(&self.placements, |_, placement| placement.backends.iter().map(pair).collect());
-        self.users.update(&self.policy_gateways, |_, policy| {
-            policy.backends().into_iter().map(|(gateway, backend)| (backend, gateway, ())).collect()
-        });
+        self.users.update(&self.policy_gateways, |_, policy| policy.backends().iter().map(pair).collect());
         self.backend_secrets.update(&self.backend_policies, |_, policy| policy::backend_secrets(self, policy));
         self.secrets.update(&self.backend_secrets, |_, all| all.iter().cloned().map(member).collect());
     }

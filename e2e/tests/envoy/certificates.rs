@@ -1,9 +1,11 @@
 //! A botched renewal keeps the last good certificate, and one that clients will refuse is reported.
 
+use std::fs::{self, Permissions};
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::time::{Duration, SystemTime};
 
 use e2e::manifest::*;
-use e2e::{BackendBuilder, Ca, Certificate, Site, eventually};
+use e2e::{BackendBuilder, Ca, Certificate, Site, chancery_bin, eventually};
 
 const HOST: &str = "shop.test";
 const LISTENER: &str = "Gateway/web#https";
@@ -173,22 +175,18 @@ async fn pem_files_are_served_where_certbot_or_an_agent_leaves_them_and_followed
         for (name, pem) in [("privkey", &issued.key_pem), ("fullchain", &issued.pem)] {
             let real = site.write(&format!("archive/{name}{serial}.pem"), pem);
             let link = site.path(&format!("manifests/live/Bot.test/{name}.pem"));
-            std::fs::create_dir_all(link.parent().unwrap()).unwrap();
-            std::fs::remove_file(&link).ok();
-            std::os::unix::fs::symlink(real, link).unwrap();
+            fs::create_dir_all(link.parent().unwrap()).unwrap();
+            fs::remove_file(&link).ok();
+            symlink(real, link).unwrap();
         }
     };
-    std::fs::create_dir(site.path("archive")).unwrap();
+    fs::create_dir(site.path("archive")).unwrap();
     certbot(1);
     let first = site.ca.issue(&["agent.test"]);
     for (name, pem) in [("_.agent.crt", &first.pem), ("_.agent.key", &first.key_pem), ("ca.crt", &site.ca.pem())] {
         site.write(&format!("manifests/{name}"), pem);
     }
-    let listener = |port, name| {
-        format!("{{name: l{port}, protocol: HTTPS, port: {port}, tls: {{certificateRefs: [{{name: {name}}}]}}}}")
-    };
-    let listeners = format!("[{}, {}]", listener(8443, "bot.test.crt"), listener(8444, "agent.crt"));
-    site.apply("app", [gateway_with(&listeners), route_to("app", "app")]);
+    site.apply("app", [listeners_with(&["bot.test.crt", "agent.crt"]), route_to("app", "app")]);
     let (chancery, _envoy) = site.start().await;
     let get = |port, name| site.client(port).tls(&site.ca, name).get("/app");
     let loads = [get(8443, "bot.test"), get(8444, "agent.test")].map(e2e::Load::spread);
@@ -203,6 +201,84 @@ async fn pem_files_are_served_where_certbot_or_an_agent_leaves_them_and_followed
     for load in loads {
         load.stop().await.assert_no_failure();
     }
-    let saved = std::fs::read_to_string(chancery.until_saved("agent.crt").await).unwrap();
+    let saved = fs::read_to_string(chancery.until_saved("agent.crt").await).unwrap();
     assert!(!saved.contains("tls.key"), "{saved}");
+}
+
+fn listeners_with(secrets: &[&str]) -> String {
+    let listener = |(name, port)| {
+        format!("{{name: l{port}, protocol: HTTPS, port: {port}, tls: {{certificateRefs: [{{name: {name}}}]}}}}")
+    };
+    gateway_with(&format!("[{}]", secrets.iter().zip(8443..).map(listener).collect::<Vec<_>>().join(", ")))
+}
+
+/// Writes a pair for `shop.test` and one more name.
+fn write_pair(site: &Site, stem: &str, name: &str) {
+    let issued = site.ca.issue(&[HOST, name]);
+    site.write(&format!("{stem}.crt"), &issued.pem);
+    site.write(&format!("{stem}.key"), &issued.key_pem);
+}
+
+#[tokio::test]
+async fn a_certificate_is_a_secret_under_each_of_its_names_and_its_issuer_s_note_is_skipped() {
+    let site = Site::new();
+    let _servers = site.services(["app"], BackendBuilder::http);
+    fs::create_dir(site.path("manifests/store")).unwrap();
+    let write = |name| ["manifests/shop", "manifests/store/tls"].map(|stem| write_pair(&site, stem, name));
+    write("first.test");
+    site.write("manifests/shop.json", r#"{"domain": "shop.test", "certUrl": "https://ca.test/1"}"#);
+    site.apply("app", [listeners_with(&["shop.crt", "store.crt", "blog.crt", "news.crt"]), route_to("app", "app")]);
+    let _running = site.start().await;
+    let get = |port, name| site.client(port).tls(&site.ca, name).get("/app");
+    let loads = [8443, 8444].map(|port| e2e::Load::spread(get(port, HOST)));
+
+    for (target, link) in [("shop.key", "blog.key"), ("shop.crt", "blog.crt"), ("store", "news"), ("store", "z")] {
+        symlink(target, site.manifests().join(link)).unwrap();
+    }
+    fs::create_dir(site.path("manifests/again")).unwrap();
+    symlink("../store", site.path("manifests/again/store")).unwrap();
+    for name in ["first.test", "second.test"] {
+        write(name);
+        for port in 8443..8447 {
+            get(port, name).until_backend("app").await;
+        }
+    }
+    for load in loads {
+        load.stop().await.assert_no_failure();
+    }
+}
+
+#[tokio::test]
+async fn a_key_that_is_late_gone_or_closed_to_chancery_harms_neither_its_listener_nor_other_files() {
+    let site = Site::new();
+    let _servers = site.services(["app"], BackendBuilder::http);
+    write_pair(&site, "shop", "first.test");
+    site.apply("app", [listeners_with(&["shop.crt"]), route_to("app", "app")]);
+    // Root could read any file.
+    let confine = if rustix::process::geteuid().is_root() { "setpriv --bounding-set -all" } else { "" };
+    let (program, certificate, key) = (chancery_bin(), site.path("shop.crt"), site.path("shop.key"));
+    let script =
+        site.write("confined", format!("#!/bin/sh\nexec {confine} {program:?} \"$@\" --files {certificate:?}\n"));
+    fs::set_permissions(&script, Permissions::from_mode(0o755)).unwrap();
+    let chancery = site.chancery().program(script).start().await;
+    let _envoy = site.envoy(&chancery, GATEWAY).start().await;
+    let get = |name, path| site.https(name).get(path);
+    let load = e2e::Load::spread(get(HOST, "/app"));
+
+    let second = site.ca.issue(&[HOST, "second.test"]);
+    site.write("shop.crt", &second.pem);
+    chancery.until_problem("Gateway/web", "does not match").await;
+    site.write("shop.key", &second.key_pem);
+    get("second.test", "/app").until_backend("app").await;
+
+    fs::set_permissions(&key, Permissions::from_mode(0o000)).unwrap();
+    chancery.until_problem("Gateway/web", "may not read").await;
+    site.apply("more", [route_to("more", "app")]);
+    get(HOST, "/more").until_backend("app").await;
+
+    fs::remove_file(&key).unwrap();
+    chancery.until_problem("Gateway/web", "lacks tls.key").await;
+    write_pair(&site, "shop", "third.test");
+    get("third.test", "/app").until_backend("app").await;
+    load.stop().await.assert_no_failure();
 }

@@ -1,6 +1,7 @@
 //! The README and the guides, followed as written: their commands run, and their opening manifests serve.
 //!
-//! Each page moves to its site's address. Commands that need a cluster or a compiler are left out.
+//! Each page moves to its site's address. Commands that need a compiler are left out, and the cluster's suite runs
+//! those that need a cluster.
 
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::process::Command;
@@ -8,9 +9,10 @@ use std::{env, fs};
 
 use axum::{Json, Router, routing::get};
 use e2e::example::{GrpcGateway, http_gateway};
+use e2e::guide::{blocks, commands, opening_manifest, page, section};
 use e2e::jwt::{Key, jwks};
 use e2e::manifest::{GATEWAY, config_map, object, tls_secret};
-use e2e::{BackendBuilder, Output, Process, Site, chancery_bin, envoy_bin, eventually, ingress, repository};
+use e2e::{BackendBuilder, Output, Process, Site, chancery_bin, envoy_bin, eventually, ingress};
 use serde_json::json;
 
 #[tokio::test]
@@ -182,7 +184,8 @@ impl<'a> Terminal<'a> {
     /// Runs the commands of a passage, each of which must succeed, and returns what they print. Servers run on.
     async fn follow(&mut self, passage: &str) -> String {
         let (mut printed, mut script) = (String::new(), String::new());
-        for command in commands(passage) {
+        let is_local = |command: &String| !command.starts_with("kubectl ") && !command.starts_with("cargo ");
+        for command in commands(passage).into_iter().filter(is_local) {
             let is_server = command.starts_with("envoy ") || command.ends_with(" &");
             if !is_server {
                 script += &format!("{command}\n");
@@ -217,40 +220,6 @@ impl<'a> Terminal<'a> {
         shell.env("GIT_CONFIG_GLOBAL", self.site.write("gitconfig", author));
         shell
     }
-}
-
-/// The commands of a passage's `sh` and `console` blocks, each on one line and without its comment.
-fn commands(passage: &str) -> Vec<String> {
-    let mut commands = Vec::new();
-    for (language, text) in blocks(passage) {
-        for line in text.replace("\\\n", "").lines().map(str::trim_start) {
-            let command = line.strip_prefix("$ ").or((language == "sh").then_some(line));
-            commands.extend(command.map(|command| command.split("  # ").next().unwrap().trim_end().to_owned()));
-        }
-    }
-    commands.retain(|command| !command.starts_with("kubectl ") && !command.starts_with("cargo "));
-    assert!(!commands.is_empty(), "no command in: {passage}");
-    commands
-}
-
-/// The language and the text of each fenced block.
-fn blocks(passage: &str) -> Vec<(&str, &str)> {
-    passage.split("```").skip(1).step_by(2).map(|block| block.split_once('\n').unwrap()).collect()
-}
-
-fn opening_manifest(guide: &str) -> String {
-    let (language, text) = blocks(guide)[0];
-    assert_eq!(language, "yaml");
-    text.into()
-}
-
-fn section<'a>(page: &'a str, heading: &str) -> &'a str {
-    let (_, rest) = page.split_once(&format!("\n## {heading}\n")).unwrap_or_else(|| panic!("no section {heading}"));
-    rest.split("\n## ").next().unwrap()
-}
-
-fn page(path: &str) -> String {
-    fs::read_to_string(repository().join(path)).unwrap()
 }
 
 fn on_site(site: &Site, text: &str) -> String {

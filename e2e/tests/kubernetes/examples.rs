@@ -9,7 +9,7 @@ use crate::controller::{DebugPort, image, replicas, until_no_controller, until_r
 use crate::harness::{SYSTEM, exclusive, get, items, kubectl, repository, run, shared, until};
 
 /// The image that the manifests name.
-const RELEASE: &str = "chancery:0.1.0";
+const RELEASE: &str = "chancery:0.2.0";
 
 #[tokio::test]
 async fn unmanaged_proxies_are_served() {
@@ -44,7 +44,8 @@ async fn a_sidecar_follows_its_config_map() {
 #[tokio::test]
 async fn the_plain_manifests_install_what_the_chart_removed() {
     let namespace = exclusive("plain").await;
-    let manifests = read("deploy/chancery.yaml").replace(RELEASE, &image().await).replace("LoadBalancer", "ClusterIP");
+    let path = std::env::var("CHANCERY_MANIFESTS").unwrap_or("deploy/chancery.yaml".into());
+    let manifests = read(&path).replace(&format!("{RELEASE:?}"), &image().await).replace("=LoadBalancer", "=ClusterIP");
     run("helm", &["uninstall", "--namespace", SYSTEM, "chancery", "--wait"], "").await.unwrap();
     // Pods outlive their installation, and would stand behind the next one's Service with their account gone.
     until_no_controller().await;

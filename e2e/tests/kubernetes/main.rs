@@ -12,6 +12,7 @@ mod controller;
 mod examples;
 mod families;
 mod gitops;
+mod guides;
 mod harness;
 mod ingress;
 mod monitoring;

@@ -4,17 +4,21 @@ use e2e::grpc::Chat;
 use e2e::jwt::{Key, jwks};
 use e2e::manifest::*;
 use e2e::{BackendBuilder, Load, Site, chancery_bin};
+use serde::Deserialize;
 use serde_json::{Value, json};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
-use crate::app::{self, OF_WEB, names};
+use crate::app::{self, OF_WEB, name, names};
 use crate::availability::{Traffic, assert_change_is_served_and_reported};
 use crate::controller::{replicas, until_replicas_agree};
 use crate::harness::{Namespace, SYSTEM, get, repository, run};
 
 const PROGRAM: &str = ".tools/released/bin/chancery";
+/// How often an upgrade from that release drains a listener. CHANGELOG.md must say so.
+const DRAINS: u64 = 1;
 
 #[tokio::test]
-async fn from_files_old_bootstraps_and_streams_go_on_and_each_listener_drains_once() {
+async fn from_files_old_bootstraps_and_streams_go_on_and_listeners_drain_as_announced() {
     let (site, key) = (Site::new(), Key::es256());
     let _servers =
         (site.services(["app"], BackendBuilder::http), site.services(["guide"], BackendBuilder::route_guide));
@@ -57,7 +61,10 @@ async fn from_files_old_bootstraps_and_streams_go_on_and_each_listener_drains_on
     assert_eq!(chat.say("still there").await.unwrap(), "guide");
     connection.send(&over_tcp).await.unwrap().assert_status(200);
     for proxy in &proxies {
-        assert_eq!((proxy.stat(r"^listener_manager\.listener_modified$").await, proxy.rejections().await), (2, 0));
+        assert_eq!(
+            (proxy.stat(r"^listener_manager\.listener_modified$").await, proxy.rejections().await),
+            (2 * DRAINS, 0)
+        );
     }
     for load in loads {
         load.advance(100).await;
@@ -78,8 +85,8 @@ async fn by_helm_the_crds_are_updated_and_the_authority_and_stored_policies_stay
     let authority = async || get(&format!("secret/chancery-ca --namespace {SYSTEM}")).await["data"].take();
     let (before, proxies) = (authority().await, names(&namespace.get(&format!("pods {OF_WEB}")).await));
     let image = replicas().await[0]["spec"]["containers"][0]["image"].take();
-    assert!(get("crd/rolloutpolicies.chancery.dev").await.is_null());
     let traffic = Traffic::start(&client).await;
+    let mut socket = client.websocket("/ws").await.unwrap();
 
     run(&cluster, &["install"], "").await.unwrap();
     until_replicas_agree("released/web").await;
@@ -90,8 +97,24 @@ async fn by_helm_the_crds_are_updated_and_the_authority_and_stored_policies_stay
         let is_accepted = |own: &Value| own["status"]["ancestors"][0]["conditions"][0]["status"] == "True";
         namespace.wait(&format!("trafficpolicy/{name}"), is_accepted).await;
     }
-    assert!(!get("crd/rolloutpolicies.chancery.dev").await.is_null());
+    let crds = run(chancery_bin(), &["crds"], "").await.unwrap();
+    for crd in serde_yaml::Deserializer::from_str(&crds).map(|text| Value::deserialize(text).unwrap()) {
+        let installed = get(&format!("crd/{}", name(&crd))).await;
+        assert_eq!(installed["spec"]["versions"], crd["spec"]["versions"], "{}", name(&crd));
+    }
+    // A masked frame with one byte of text, which comes back unmasked.
+    socket.write_all(&[0x81, 0x81, 0, 0, 0, 0, b'a']).await.unwrap();
+    let mut echo = [0; 3];
+    socket.read_exact(&mut echo).await.unwrap();
+    assert_eq!(echo[1..], [1, b'a']);
     assert!(before["tls.crt"].is_string() && authority().await == before);
     assert_eq!(names(&namespace.get(&format!("pods {OF_WEB}")).await), proxies);
     traffic.assert_no_failure().await;
+}
+
+/// A node would keep the image that it has under the same tag.
+#[tokio::test]
+async fn the_version_and_so_the_image_s_tag_is_a_new_one() {
+    let version = async |program| run(program, &["--version"], "").await.unwrap();
+    assert_ne!(version(repository(PROGRAM)).await, version(chancery_bin()).await);
 }

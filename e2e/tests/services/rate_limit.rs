@@ -2,6 +2,7 @@
 
 use std::process::Command;
 
+use e2e::guide::{commands, page};
 use e2e::manifest::*;
 use e2e::{BackendBuilder, Client, Process, Site, assert_outcomes};
 
@@ -34,8 +35,10 @@ async fn two_proxies_share_one_allowance_and_pass_requests_without_the_store() {
             .env(format!("{prefix}HOST"), address.ip().to_string())
             .env(format!("{prefix}PORT"), address.port().to_string());
     }
-    command.envs([("CONFIG_TYPE", "GRPC_XDS_SOTW"), ("REDIS_SOCKET_TYPE", "tcp"), ("USE_STATSD", "false")]);
-    command.env("REDIS_URL", store.to_string()).env("CONFIG_GRPC_XDS_SERVER_URL", chancery.metrics.to_string());
+    let written = commands(&page("docs/traffic.md")).into_iter().find(|own| own.ends_with(" ratelimit")).unwrap();
+    let written = written.replace("127.0.0.1:6379", &store.to_string());
+    let written = written.replace("127.0.0.1:18002", &chancery.metrics.to_string());
+    command.envs(written.split(' ').filter_map(|word| word.split_once('=')));
     let _service = Process::spawn(&mut command, &site.path("ratelimit"));
     let configured = Client::new(debug).get("/rlconfig");
     configured.until("has the limit", |reply| reply.text().contains("requests_per_unit=5")).await;

@@ -36,7 +36,7 @@ pub struct Live {
     generation: Option<i64>,
     /// Of all that translation reads.
     fingerprint: u64,
-    /// As text, which is a tenth of the size of a `Value`, and the same for many routes.
+    /// As text, which is a tenth of the size of a `Value`. Routes that got theirs in the same second share it.
     status: Interned<Box<str>>,
     /// Whether a write of ours has replaced this version, so that the watch will bring another.
     replaced: bool,

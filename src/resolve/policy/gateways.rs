@@ -76,8 +76,8 @@ impl OnGateways {
         self.policy.remotes.iter().flat_map(|remote| gateways().map(|gateway| (remote.clone(), gateway))).collect()
     }
 
-    pub fn backends(&self) -> Vec<(Name, Key)> {
-        self.on_each_gateway(&self.policy.backends)
+    pub fn backends(&self) -> Vec<(Key, Name)> {
+        self.on_each_gateway(&self.policy.backends).into_iter().map(|(gateway, backend)| (backend, gateway)).collect()
     }
 
     fn sharing(&self) -> impl Iterator<Item = (&PolicyField, &Setting)> {

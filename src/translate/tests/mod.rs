@@ -55,6 +55,7 @@ fn settings(in_cluster: bool) -> ControllerSettings {
         fetches: false,
         adopted_classes: Vec::new(),
         rate_limit_service: None,
+        is_ipv6_only: false,
         reserved_ports: if in_cluster { vec![19001] } else { Vec::new() },
         tenants: in_cluster.then(|| Tenants {
             allow_backends: true,
