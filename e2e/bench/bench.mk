@@ -7,9 +7,9 @@ RIVALS := .tools/rivals/bin/envoy-gateway .tools/rivals/bin/pilot-discovery
 .PHONY: bench
 
 bench: $(HELM) .tools/bin/envoy .tools/gateway-api/v1.7.0 $(if $(CASES),$(if $(filter rivals,$(CASES)),$(RIVALS)),$(RIVALS)) ## Measure a release build (Linux); SIZE=full, CASES="serving files"
-	cargo build --release --package chancery
+	$(if $(CHANCERY_BIN),,cargo build --release --package chancery)
 	$(BENCH_GO) build -o $(CURDIR)/target/bench/ . ./peer
-	target/bench/bench -size $(SIZE) -baseline "$(BASELINE)" $(CASES)
+	target/bench/bench -size $(SIZE) $(CHANCERY_BIN:%=-chancery %) -baseline "$(BASELINE)" $(CASES)
 
 # Takes a name, a module with its version, and a command's folder in it.
 define build-rival

@@ -136,6 +136,8 @@ impl Entry {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
 
     #[test]
@@ -149,5 +151,22 @@ mod tests {
         for schema in ENTRIES.iter().map(Entry::schema).chain([&*METADATA]) {
             schema.assert_compiles();
         }
+    }
+
+    #[test]
+    fn an_object_is_refused_although_one_that_differs_only_deep_within_has_passed() {
+        let is_read = |path: &str, kind: &str, name: &str| {
+            let rewrite = json!({"path": {"type": "ReplacePrefixMatch", "replacePrefixMatch": "/"}});
+            let rule = |name| {
+                let filters = [json!({"type": "URLRewrite", "urlRewrite": rewrite})];
+                json!({"name": name, "matches": [{"path": {"type": kind, "value": path}}], "filters": filters})
+            };
+            let mut route = json!({"metadata": {"name": "shop"}, "spec": {"rules": [rule("one"), rule(name)]}});
+            matches!(admit("gateway.networking.k8s.io/v1", "HTTPRoute", &mut route), Verdict::Read(_))
+        };
+        assert!(is_read("/a", "PathPrefix", "two"));
+        assert!(!is_read("/a//b", "PathPrefix", "two"));
+        assert!(!is_read("/a", "Exact", "two"));
+        assert!(!is_read("/a", "PathPrefix", "one"));
     }
 }

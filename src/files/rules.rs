@@ -39,8 +39,7 @@ pub struct Rule {
 static PROGRAMS: LazyLock<DashMap<String, Option<Arc<Program>>>> = LazyLock::new(DashMap::new);
 static REGEXES: LazyLock<DashMap<String, Option<Arc<Regex>>>> = LazyLock::new(DashMap::new);
 
-/// Digests of the latest values that passed, each with the address of its rules. Many objects have the same
-/// parents, paths and filters.
+/// Digests of the latest values that passed, each with the address of its rules.
 static PASSED: [AtomicU64; 1024] = [const { AtomicU64::new(0) }; _];
 static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
 
@@ -55,29 +54,31 @@ thread_local! {
 
 impl Rule {
     /// The violations of `rules` by `value`. A rule that cannot be evaluated is violated.
-    pub fn check_all(
-        rules: &'static [Self],
-        value: &Value,
-        to_cel: impl FnOnce() -> cel::Value,
-        path: Path,
-    ) -> Vec<Violation> {
-        if rules.is_empty() {
-            return Vec::new();
-        }
+    pub fn check_all(rules: &[Self], value: cel::Value, path: Path) -> Vec<Violation> {
+        FUNCTIONS.with(|functions| {
+            let mut scope = functions.new_inner_scope();
+            scope.add_variable_from_value("self", value);
+            rules.iter().filter(|rule| !rule.holds(&scope)).map(|rule| rule.violation(path)).collect()
+        })
+    }
+
+    /// Whether there are no violations. It is quick for a value that has passed lately.
+    pub fn all_hold(rules: &'static [Self], value: &Value, to_cel: impl FnOnce() -> cel::Value) -> bool {
         let digest = HASHER.hash_one((rules.as_ptr(), value));
         let passed = &PASSED[digest as usize % PASSED.len()];
         if passed.load(Relaxed) == digest {
-            return Vec::new();
+            return true;
         }
-        let violations: Vec<_> = FUNCTIONS.with(|functions| {
-            let mut scope = functions.new_inner_scope();
-            scope.add_variable_from_value("self", to_cel());
-            rules.iter().filter(|rule| !rule.holds(&scope)).map(|rule| rule.violation(path)).collect()
-        });
-        if violations.is_empty() {
+        let all_hold = Self::check_all(rules, to_cel(), Path::Root).is_empty();
+        if all_hold {
             passed.store(digest, Relaxed);
         }
-        violations
+        all_hold
+    }
+
+    /// Among these is the name of each field that it reads, if that name is a plain word.
+    pub fn words(&self) -> impl Iterator<Item = &str> {
+        self.rule.split(|c: char| !c.is_ascii_alphanumeric())
     }
 
     fn holds(&self, scope: &Context) -> bool {
@@ -147,8 +148,8 @@ mod tests {
     #[test]
     fn a_value_that_passed_some_rules_still_fails_others_each_time() {
         let rules = |rule| &*Vec::leak(serde_json::from_value(json!([{"rule": rule}])).unwrap());
-        let violations = |rules| Rule::check_all(rules, &json!(1), || 1_i64.into(), Path::Root).len();
+        let all_hold = |rules| Rule::all_hold(rules, &json!(1), || 1_i64.into());
         let (passing, failing) = (rules("self > 0"), rules("self < 0"));
-        assert_eq!([passing, failing, passing, failing].map(violations), [0, 1, 0, 1]);
+        assert_eq!([passing, failing, passing, failing].map(all_hold), [true, false, true, false]);
     }
 }

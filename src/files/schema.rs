@@ -5,6 +5,7 @@
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
     net::{Ipv4Addr, Ipv6Addr},
+    sync::OnceLock,
 };
 
 use base64::{Engine, prelude::BASE64_STANDARD};
@@ -51,6 +52,8 @@ pub struct Schema {
     list_keys: Vec<String>,
     #[serde(rename = "x-kubernetes-validations")]
     rules: Vec<Rule>,
+    #[serde(skip)]
+    words_of_rules: OnceLock<foldhash::HashSet<&'static str>>,
 }
 
 #[derive(Clone, Copy, Deserialize)]
@@ -267,7 +270,14 @@ impl Schema {
     }
 
     fn check_rules(&'static self, value: &Value, path: Path, found: &mut Vec<Violation>) {
-        found.extend(Rule::check_all(&self.rules, value, || to_cel(value, Some(self)), path));
+        if !self.rules.is_empty() {
+            // Most objects differ only in what their rules do not read.
+            let words = self.words_of_rules.get_or_init(|| self.rules.iter().flat_map(Rule::words).collect());
+            let read = self.pruned(value, words);
+            if !Rule::all_hold(&self.rules, &read, || to_cel(&read, Some(self))) {
+                found.extend(Rule::check_all(&self.rules, to_cel(value, Some(self)), path));
+            }
+        }
         match (value, &self.items) {
             (Value::Object(object), _) => {
                 for (name, value) in object {
@@ -282,6 +292,25 @@ impl Schema {
                 }
             }
             _ => {}
+        }
+    }
+
+    /// Without the declared fields that no word names. CEL can list a map's keys, but not an object's fields.
+    fn pruned(&self, value: &Value, words: &foldhash::HashSet<&str>) -> Value {
+        let below =
+            |schema: Option<&Self>, value: &Value| schema.map_or_else(|| value.clone(), |own| own.pruned(value, words));
+        let is_unread = |name: &str| {
+            !words.contains(name)
+                && self.properties.contains_key(name)
+                && name.bytes().all(|own| own.is_ascii_alphanumeric())
+        };
+        match value {
+            Value::Object(object) => {
+                let read = object.iter().filter(|(name, _)| !is_unread(name));
+                read.map(|(name, value)| (name, below(self.field(name), value))).collect()
+            }
+            Value::Array(items) => items.iter().map(|item| below(self.item(), item)).collect(),
+            _ => value.clone(),
         }
     }
 
