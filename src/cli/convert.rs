@@ -11,7 +11,7 @@ use super::{
     output::{self, Data},
 };
 use crate::{
-    api::{Change, Key, Kind, Problem, reason},
+    api::{Change, Key, Kind, Object, Problem, reason},
     convert::{self, Options},
     files::{Diagnostic, Files},
 };
@@ -84,8 +84,23 @@ impl Convert {
         let checked = Translated::new(Files::load_text("<output>", &text), &translation);
         let passes = report(checked.objects(true).diagnostics())?;
         ensure!(passes, "the result would not pass `chancery check`; correct those values where they come from");
+        report(&shut_out(&text, &objects, &translation))?;
         output::print(&text)
     }
+}
+
+/// Warns of what the Gateways of the input would not admit of the result.
+fn shut_out(result: &str, input: &BTreeMap<Key, Object>, translation: &Translation) -> Vec<Diagnostic> {
+    let of_kinds = |kinds: &'static [Kind]| input.values().filter(|own| kinds.contains(&own.key().kind));
+    if of_kinds(&[Kind::Gateway]).next().is_none() {
+        return Vec::new();
+    }
+    let (changes, files) = Files::load_text("<output>", result);
+    let beside = of_kinds(&[Kind::Gateway, Kind::Namespace]).cloned().map(Change::Put);
+    let together = Translated::new((beside.chain(changes).collect(), files), translation);
+    let objects = together.objects(true);
+    let refusals = objects.diagnostics().into_iter().filter(|own| own.problem.reason.starts_with("NotAllowed"));
+    refusals.map(|own| Diagnostic { problem: own.problem.clone().warning(), ..own.clone() }).collect()
 }
 
 /// Prints them, and says whether none is an error.

@@ -5,7 +5,7 @@ use std::{io, time::Duration};
 use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
 use futures::future::try_join_all;
-use http::{Request, header};
+use http::{Request, StatusCode, header};
 use http_body_util::{BodyExt, Empty};
 use hyper_util::rt::TokioIo;
 use k8s_openapi::api::core::v1::Pod;
@@ -161,6 +161,7 @@ async fn exchange(stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static, 
     tokio::spawn(connection);
     let request = Request::get(route).header(header::HOST, "localhost").body(Empty::<Bytes>::new())?;
     let response = sender.send_request(request).await?;
+    ensure!(response.status() != StatusCode::SERVICE_UNAVAILABLE, "it has not read its configuration yet");
     ensure!(response.status().is_success(), "it answers {}", response.status());
     Ok(serde_json::from_slice(&response.into_body().collect().await?.to_bytes())?)
 }

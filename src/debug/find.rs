@@ -12,11 +12,7 @@ use axum::{
 };
 use serde_json::json;
 
-use super::{
-    Server, aside,
-    inspect::{each_route, not_ready},
-    pretty, refuse,
-};
+use super::{Server, aside, inspect::each_route, not_ready, pretty, refuse};
 use crate::{
     api::Key,
     explain::Request,

@@ -13,7 +13,7 @@ use axum::{
 use serde::Serialize;
 use serde_json::json;
 
-use super::{Server, aside, refuse};
+use super::{Server, aside, not_ready, refuse};
 use crate::{
     api::{Key, Kind, Report, Transport},
     engine::Engine,
@@ -76,10 +76,6 @@ pub async fn each_route<T: Send + 'static>(
             .extend(engine.ask(move |db| keys.iter().filter_map(|key| question(db, key)).collect::<Vec<_>>()).await?);
     }
     Some(answers)
-}
-
-pub fn not_ready() -> Response {
-    refuse(StatusCode::SERVICE_UNAVAILABLE, "the configuration is not read yet")
 }
 
 /// What leads to what. Objects are named as they print.

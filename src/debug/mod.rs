@@ -186,7 +186,8 @@ async fn object(
     let Some(kind) = Kind::spelt(&kind) else {
         return refuse(StatusCode::NOT_FOUND, &format!("Chancery reads no kind {kind}"));
     };
-    let reports = settled(&server, vec![kind.key(&Name::new(namespace, name))]).await;
+    let key = kind.key(&Name::new(namespace, name));
+    let Some(reports) = settled(&server, vec![key]).await else { return not_ready() };
     aside(move || {
         let mut all = rollout::of(&reports, &server);
         let mut one = all["objects"][0].take();
@@ -205,7 +206,7 @@ async fn rollouts(State(server): State<Server>, Query(pairs): Query<Vec<(String,
     let Some(keys) = pairs.iter().map(key).collect() else {
         return refuse(StatusCode::BAD_REQUEST, "expected object=KIND/NS/NAME, with a kind that Chancery reads");
     };
-    let reports = settled(&server, keys).await;
+    let Some(reports) = settled(&server, keys).await else { return not_ready() };
     aside(move || pretty(&rollout::of(&reports, &server))).await
 }
 
@@ -220,15 +221,19 @@ async fn overviews(State(server): State<Server>) -> Response {
     if let Some(Left { gateway, command }) = left.and_then(|bytes| serde_json::from_slice(&bytes).ok()) {
         server.engine.rollouts.command(gateway, command);
     }
-    settled(&server, Vec::new()).await;
+    if settled(&server, Vec::new()).await.is_none() {
+        return not_ready();
+    }
     let (snapshot, file) =
         (server.snapshot(), server.commands.as_ref().and_then(|own| std::path::absolute(own.path()).ok()));
     let gateways: Vec<_> = snapshot.gateways().map(|(name, _)| name).collect();
     server.dated(json!({"gateways": gateways, "rollouts": server.engine.rollouts.overviews(), "commandFile": file}))
 }
 
-/// The reports of objects, once all that was saved so far is published.
-async fn settled(server: &Server, keys: Vec<Key>) -> Vec<(Key, Option<Arc<Report>>)> {
+/// The reports of objects, once all that was saved so far is published. None before the first load, when every
+/// object would seem deleted.
+async fn settled(server: &Server, keys: Vec<Key>) -> Option<Vec<(Key, Option<Arc<Report>>)>> {
+    server.engine.snapshots.borrow().as_ref()?;
     if let Some(files) = &server.files {
         files.flush().await;
     }
@@ -237,7 +242,7 @@ async fn settled(server: &Server, keys: Vec<Key>) -> Vec<(Key, Option<Arc<Report
     let reports = keys.into_iter().map(report).map(|(report, key)| (key, report)).collect();
     // A report is recorded a moment before its snapshot is published.
     server.engine.flush().await;
-    reports
+    Some(reports)
 }
 
 /// Makes a large answer without holding up the xDS streams.
@@ -255,4 +260,8 @@ fn pretty(value: &impl Serialize) -> Response {
 
 fn refuse(status: StatusCode, message: &str) -> Response {
     (status, Json(json!({"error": message}))).into_response()
+}
+
+fn not_ready() -> Response {
+    refuse(StatusCode::SERVICE_UNAVAILABLE, "the configuration is not read yet")
 }

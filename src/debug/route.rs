@@ -10,7 +10,7 @@ use axum::{
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{Server, aside, example::Example, inspect::not_ready, refuse};
+use super::{Server, aside, example::Example, not_ready, refuse};
 use crate::{
     api::{Key, Kind, Name, Transport},
     files::View,

@@ -18,7 +18,7 @@ use super::{
     raw::{self, Raw},
     set::Set,
     state::Documents,
-    tree::{Tree, is_pipe},
+    tree::{Tree, is_pem, is_pipe},
     yaml,
 };
 use crate::api::Change;
@@ -117,8 +117,7 @@ impl Files {
         for path in paths.iter().map(PathBuf::as_path) {
             let previous = self.tree.files.get(path).cloned();
             // A key is read with its certificate, and a certificate under each of its names.
-            let is_pem = matches!(Raw::of(previous.as_deref().unwrap_or(path)), Some(Raw::Key | Raw::Certificate));
-            if is_pem || !self.tree.refresh(path) {
+            if is_pem(previous.as_deref().unwrap_or(path)) || !self.tree.refresh(path) {
                 return false;
             }
             self.stamps.remove(path);

@@ -134,6 +134,10 @@ impl Tree {
                     self.search(target, &shown, enter);
                 }
                 Ok(target) if is_manifest(&name) && target.is_file() => self.add(target, &shown),
+                // Reading it makes a faulty Secret, which harms no other file.
+                Err(error) if error.kind() == io::ErrorKind::PermissionDenied && is_pem(&shown) => {
+                    self.add(real.join(&name), &shown);
+                }
                 Err(error) if is_manifest(&name) => self.errors.push((shown, error)),
                 Err(error) => drop(self.links.insert(shown, Some(error))),
                 Ok(_) => {}
@@ -180,6 +184,10 @@ impl Tree {
 /// Version control's folders, a ConfigMap volume's inner folders, and editors' locks and autosaves.
 fn is_hidden(name: &OsStr) -> bool {
     matches!(name.as_encoded_bytes(), [b'.' | b'#', ..])
+}
+
+pub fn is_pem(shown: &Path) -> bool {
+    matches!(Raw::of(shown), Some(Raw::Key | Raw::Certificate))
 }
 
 fn is_certificate(shown: &Path) -> bool {

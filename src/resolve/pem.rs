@@ -45,6 +45,7 @@ pub struct Bundle {
 }
 
 pub const NO_CERTIFICATE: &str = "lacks tls.crt and tls.key";
+pub const UNREADABLE: &str = "is in PEM files that Chancery's user may not read";
 pub const NO_AUTHORITIES: &str = "has no ca.crt, or an empty one";
 
 /// The object identifiers of P-256, P-384 and P-521.
@@ -57,7 +58,7 @@ pub fn contents(object: &Key, data: &Data) -> Option<Contents> {
         (Some(chain), Some(key)) => key_pair(object, chain, key).map(Arc::new),
         (Some(_), None) => Err("lacks tls.key"),
         (None, Some(_)) => Err("lacks tls.crt"),
-        (None, None) if entry(Data::UNREADABLE).is_some() => Err("is in PEM files that Chancery's user may not read"),
+        (None, None) if entry(Data::UNREADABLE).is_some() => Err(UNREADABLE),
         (None, None) => Err(NO_CERTIFICATE),
     };
     let authorities = match entry("ca.crt").filter(|pem| !pem.trim_ascii().is_empty()) {

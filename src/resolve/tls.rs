@@ -7,7 +7,7 @@ use super::{
     certificates::{InUse, Phase},
     gateway::Parent,
     listener::{Listener, Protocol},
-    pem::{KeyPair, NO_AUTHORITIES, NO_CERTIFICATE},
+    pem::{KeyPair, NO_AUTHORITIES, NO_CERTIFICATE, UNREADABLE},
     reference::{fetch, follow},
 };
 use crate::{
@@ -155,8 +155,13 @@ pub fn certificate(db: &Resolver, from: &Key, reference: &ObjectRef, at: &str) -
         Ok(secret) => secret.key.clone(),
         Err(problem) => return (None, Some(problem)),
     };
-    let remedy = "store a valid certificate chain in tls.crt and its key in tls.key";
-    let problem = |why: &str| Some(Problem::invalid(at, format!("{key} {why}"), remedy));
+    let problem = |why: &str| {
+        let remedy = match why.starts_with(UNREADABLE) {
+            true => "let that user read the certificate and its key, and enter the folders that lead to them",
+            false => "store a valid certificate chain in tls.crt and its key in tls.key",
+        };
+        Some(Problem::invalid(at, format!("{key} {why}"), remedy))
+    };
     let Some(used) = db.certificates.get(&key) else { return (None, problem(NO_CERTIFICATE)) };
     let problem = match &used.pair {
         InUse::Own(_) => None,

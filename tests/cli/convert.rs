@@ -252,3 +252,13 @@ async fn bad_input_gives_its_cause_and_no_output() {
         assert_holds(&output.stderr, cause);
     }
 }
+
+#[tokio::test]
+async fn a_gateway_that_would_not_admit_the_result_is_named() {
+    let secured = |name| ingress(name, "", &["shop.test/ Prefix shop"], "tls: [{secretName: shop}]");
+    let output = convert(&[], &served(&[secured("other/shop")])).await;
+    assert_eq!(output.code, Some(0), "{output:?}");
+    for why in ["takes no ListenerSets from the namespace default", "takes no routes from the namespace other"] {
+        assert!(output.stderr.contains(why), "{output:?}");
+    }
+}

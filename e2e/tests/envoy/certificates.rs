@@ -278,6 +278,19 @@ async fn a_key_that_is_late_gone_or_closed_to_chancery_harms_neither_its_listene
 
     fs::remove_file(&key).unwrap();
     chancery.until_problem("Gateway/web", "lacks tls.key").await;
+
+    let archive = site.path("archive");
+    fs::create_dir(&archive).unwrap();
+    fs::set_permissions(&archive, Permissions::from_mode(0o000)).unwrap();
+    for name in ["closed.key", "closed.crt"] {
+        symlink(archive.join(name), site.manifests().join(name)).unwrap();
+    }
+    site.apply("app", [listeners_with(&["shop.crt", "closed.crt"]), route_to("app", "app")]);
+    chancery.until_problem("Gateway/web", "closed.crt is in PEM files").await;
+    fs::set_permissions(&archive, Permissions::from_mode(0o700)).unwrap();
+    write_pair(&site, "archive/closed", "opened.test");
+    site.client(8444).tls(&site.ca, "opened.test").get("/app").until_backend("app").await;
+
     write_pair(&site, "shop", "third.test");
     get("third.test", "/app").until_backend("app").await;
     load.stop().await.assert_no_failure();

@@ -298,6 +298,8 @@ async fn an_unreadable_object_harms_no_other() {
     vigil().await;
     let ready = Client::new(shop.chancery.metrics).get("/readyz");
     ready.clone().await.assert_status(503);
+    let unknown = shop.chancery.ask("wait --deleted gateway/web --timeout 1s").await;
+    assert!(unknown.code == Some(1) && !unknown.stdout.contains("gone"), "{unknown:?}");
     crd["spec"]["versions"][0]["served"] = true.into();
     api.define([crd.to_string()]).await;
     ready.until_status(200).await;

@@ -153,7 +153,8 @@ fn overruled(notes: &[Note], ancestor: &Key) -> Vec<Problem> {
             let at = format!("/spec/{field}");
             Some(match objection {
                 Objection::Closes(why) => {
-                    Problem::new("Closed", &at, format!("{why}, so what needs {field} is closed"), "correct that")
+                    let remedy = "remove that cause, or keep the policy off the listeners and rules that have it";
+                    Problem::new("Closed", &at, format!("{why}, so what needs {field} is closed"), remedy)
                 }
                 Objection::Warns { reason, message, remedy } => {
                     Problem::new(reason, &at, &**message, *remedy).warning()
