@@ -142,7 +142,12 @@ impl Client {
 
     /// Upgrades to WebSocket and returns the stream, on which a sample backend echoes bytes.
     pub async fn websocket(&self, path: &str) -> Result<Box<dyn Stream>> {
-        let request = self.get(path).header("connection", "upgrade").header("upgrade", "websocket");
+        self.upgrade(self.get(path)).await
+    }
+
+    /// The same for a request with headers of its own.
+    pub async fn upgrade(&self, request: Request) -> Result<Box<dyn Stream>> {
+        let request = request.header("connection", "upgrade").header("upgrade", "websocket");
         let request =
             request.header("sec-websocket-version", "13").header("sec-websocket-key", "AAAAAAAAAAAAAAAAAAAAAA==");
         let response = self.connect().await?.start(&request).await?;

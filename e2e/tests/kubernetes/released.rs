@@ -4,11 +4,10 @@ use e2e::grpc::Chat;
 use e2e::jwt::{Key, jwks};
 use e2e::manifest::*;
 use e2e::{BackendBuilder, Load, Site, chancery_bin};
-use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
-use crate::app::{self, OF_WEB, name, names};
+use crate::app::{self, OF_WEB, names};
 use crate::availability::{Traffic, assert_change_is_served_and_reported};
 use crate::controller::{replicas, until_replicas_agree};
 use crate::harness::{Namespace, SYSTEM, get, repository, run};
@@ -86,7 +85,7 @@ async fn by_helm_the_crds_are_updated_and_the_authority_and_stored_policies_stay
     let (before, proxies) = (authority().await, names(&namespace.get(&format!("pods {OF_WEB}")).await));
     let image = replicas().await[0]["spec"]["containers"][0]["image"].take();
     let traffic = Traffic::start(&client).await;
-    let mut socket = client.websocket("/ws").await.unwrap();
+    let mut socket = client.upgrade(client.get("/ws").header("origin", "http://shop.test")).await.unwrap();
 
     run(&cluster, &["install"], "").await.unwrap();
     until_replicas_agree("released/web").await;
@@ -98,10 +97,7 @@ async fn by_helm_the_crds_are_updated_and_the_authority_and_stored_policies_stay
         namespace.wait(&format!("trafficpolicy/{name}"), is_accepted).await;
     }
     let crds = run(chancery_bin(), &["crds"], "").await.unwrap();
-    for crd in serde_yaml::Deserializer::from_str(&crds).map(|text| Value::deserialize(text).unwrap()) {
-        let installed = get(&format!("crd/{}", name(&crd))).await;
-        assert_eq!(installed["spec"]["versions"], crd["spec"]["versions"], "{}", name(&crd));
-    }
+    run("kubectl", &["diff", "--server-side", "--filename", "-"], &crds).await.expect("the CRDs are this build's");
     // A masked frame with one byte of text, which comes back unmasked.
     socket.write_all(&[0x81, 0x81, 0, 0, 0, 0, b'a']).await.unwrap();
     let mut echo = [0; 3];
