@@ -7,7 +7,7 @@ use std::{
 };
 
 use base64::prelude::*;
-use serde_json::json;
+use serde_json::{Map, Value, json};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::yaml;
@@ -66,11 +66,12 @@ fn secret(certificate: &Path, was_secret: bool) -> io::Result<String> {
     Ok(json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": data}).to_string())
 }
 
-/// Whether this is what lego and Caddy note beside a certificate and its key.
+/// Whether this is what lego and Caddy note beside a certificate. A manifest that is empty or cut short is not.
 pub fn is_issuer_s_note(file: &Path, text: &str) -> bool {
+    let is_foreign = |own: Map<String, Value>| !own.contains_key("apiVersion") && !own.contains_key("kind");
     file.extension().is_some_and(|own| own == "json")
-        && !["\"apiVersion\"", "\"kind\""].iter().any(|field| text.contains(field))
         && file.with_extension("crt").exists()
+        && serde_json::from_str(text).is_ok_and(is_foreign)
 }
 
 pub fn key_of(certificate: &Path) -> PathBuf {

@@ -246,6 +246,9 @@ async fn a_certificate_is_a_secret_under_each_of_its_names_and_its_issuer_s_note
     for load in loads {
         load.stop().await.assert_no_failure();
     }
+
+    site.write("manifests/shop.json", r#"{"apiVers"#);
+    assert_eq!(site.run("check", &[]).await.code, Some(1), "a manifest that is cut short is no note");
 }
 
 #[tokio::test]
