@@ -37,6 +37,8 @@ async fn an_edit_is_live_when_wait_returns_and_status_and_explain_show_it() {
 #[tokio::test]
 async fn wait_fails_for_a_change_that_is_taken_back_and_commands_reach_the_leader() {
     let namespace = shared("rollouts").await;
+    // A route that comes under the policy before its backend is ready fails its requests, and is rightly taken back.
+    let client = namespace.serve_echo(GATEWAY).await;
     namespace
         .apply(&e2e::manifest::policy(
             "RolloutPolicy",
@@ -45,7 +47,7 @@ async fn wait_fails_for_a_change_that_is_taken_back_and_commands_reach_the_leade
             "steps: [{proxies: 1, hold: 5s}]",
         ))
         .await;
-    let client = namespace.serve_echo(GATEWAY).await;
+    namespace.until_condition("rolloutpolicy/web", "Accepted", "True").await;
     let wait = async || chancery("wait httproute/echo -n rollouts").await;
     wait().await.success();
     let load = e2e::Load::spread(client.get("/"));

@@ -17,9 +17,6 @@ use crate::{
     },
 };
 
-/// The bound of Gateway API's schema.
-const MAX_ANCESTORS: usize = 16;
-
 pub fn status(db: &Resolver, key: &Key, writer: &mut Writer) -> Option<Status> {
     let policy = match key.kind {
         Kind::BackendPolicy | Kind::BackendTlsPolicy => db.backend_policies.get(key)?,
@@ -49,7 +46,7 @@ pub fn status(db: &Resolver, key: &Key, writer: &mut Writer) -> Option<Status> {
             conditions: conditions(db, &policy, targets, overruled(&notes, ancestor), writer),
         })
         .collect();
-    ancestors.truncate(MAX_ANCESTORS);
+    ancestors.truncate(Status::MAX_ANCESTORS);
     (!ancestors.is_empty()).then_some(Status::Policy { ancestors })
 }
 

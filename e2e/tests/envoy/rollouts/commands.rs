@@ -76,3 +76,23 @@ async fn undo_does_not_go_back_to_a_backend_that_is_gone() {
     assert!(undone.code == Some(1) && undone.stderr.contains("break it"), "{undone:?}");
     assert_eq!(fleet.outcomes("/a").await, ["green"]);
 }
+
+#[tokio::test]
+async fn wait_is_held_up_by_no_rollout_of_another_gateway() {
+    let fleet = Fleet::start(2, Some(LONG)).await;
+    fleet.send("a", "green");
+    fleet.until_chosen().await;
+    let listeners = "listeners: [{name: http, protocol: HTTP, port: 8081}]";
+    let other = [
+        object("Gateway", "other", &format!("{{gatewayClassName: chancery, {listeners}}}")),
+        object("HTTPRoute", "other", "{parentRefs: [{name: other}], rules: [{backendRefs: [{name: blue, port: 80}]}]}"),
+        policy("TrafficPolicy", "other", "HTTPRoute/other", "timeouts: {idle: 30s}"),
+    ];
+    fleet.site.apply("other", other);
+    fleet.site.apply("own", [policy("TrafficPolicy", "own", "HTTPRoute/b", "timeouts: {idle: 30s}")]);
+    let _proxy = fleet.site.envoy(&fleet.chancery, "default/other").start().await;
+
+    fleet.chancery.ask("wait gateway/other httproute/other trafficpolicy/other --timeout 50s").await.success();
+    let own = fleet.chancery.ask("wait trafficpolicy/own --timeout 5s").await;
+    assert!(own.code == Some(1) && own.stderr.contains("not on all proxies of default/web"), "{own:?}");
+}

@@ -81,12 +81,12 @@ async fn a_new_endpoint_starts_slowly() {
     let site = Site::new();
     let [old, new] = ["old", "new"].map(|name| site.backend(name).http());
     site.expose("app", [&old]);
-    apply(&site, "app", "{loadBalancer: {type: RoundRobin}, slowStart: {window: 5s, minPercent: 1}}");
+    apply(&site, "app", "{loadBalancer: {type: RoundRobin}, slowStart: {window: 20s, minPercent: 1}}");
     let _running = site.start().await;
     let request = site.http().get("/app");
 
-    // The first endpoint has to be past its own window.
-    tokio::time::sleep(std::time::Duration::from_secs(5)).await;
+    // The first endpoint has a window too, and this is its lead.
+    tokio::time::sleep(std::time::Duration::from_secs(12)).await;
     site.expose("app", [&old, &new]);
     request.until_backend("new").await;
     let counts = request.tally(40).await;
