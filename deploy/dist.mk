@@ -25,7 +25,7 @@ dist: $(HELM) ## Make a release in dist/: static binary, image, chart and instal
 	for shell in bash fish zsh; do $(STATIC) completions $$shell >$(STAGE)/completions/chancery.$$shell || exit; done
 	tar --create --gzip --owner 0 --group 0 --file dist/$(RELEASE).tar.gz --directory target/dist $(RELEASE)
 	DOCUMENTS=$(STAGE)/licences deploy/image $(IMAGE):$(VERSION) $(STATIC):/usr/local/bin/chancery >dist/$(RELEASE).oci.tar
-	cp -r $(CHART) target/dist/chart
+	cp -r $(CHART_SOURCE) target/dist/chart
 	sed -i 's|^  repository: chancery$$|  repository: $(IMAGE)|' target/dist/chart/values.yaml
 	$(HELM) package target/dist/chart --version $(VERSION) --app-version $(VERSION) --destination dist
 	printf 'apiVersion: v1\nkind: Namespace\nmetadata:\n  name: chancery-system\n' >dist/install.yaml
