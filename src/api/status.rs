@@ -67,9 +67,6 @@ enum LoadBalancerAddress {
 }
 
 impl Status {
-    /// The bound of Gateway API's schema.
-    pub const MAX_ANCESTORS: usize = 16;
-
     /// Adds it wherever the status has conditions of its own.
     pub fn add(&mut self, condition: &Condition) {
         match self {

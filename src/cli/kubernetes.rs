@@ -1,7 +1,6 @@
 //! `chancery serve --kubernetes`: its flags, and the wiring of a cluster to the engine and the xDS server.
 
 use std::{
-    collections::BTreeSet,
     net::{IpAddr, Ipv6Addr},
     sync::Arc,
     time::Duration,
@@ -13,7 +12,8 @@ use futures::FutureExt;
 use tokio::task::JoinHandle;
 
 use crate::{
-    ads, api,
+    ads,
+    api::{self, distinct},
     bootstrap::{self, Address, Bootstrap, Token},
     cluster::{self, CONFIG_FOLDER, Cluster, Credentials, ProxyOptions, RESERVED_PORTS, TOKEN_FOLDER},
     engine::Engine,
@@ -85,8 +85,8 @@ impl Kubernetes {
         let tenants = Tenants {
             allow_backends: self.allow_backends,
             allow_external_names: self.allow_external_names,
-            extension_namespaces: distinct(&self.allow_extensions),
-            jwks_hosts: distinct(&self.allow_jwks_hosts),
+            extension_namespaces: listed(&self.allow_extensions),
+            jwks_hosts: listed(&self.allow_jwks_hosts),
         };
         let is_ipv6_only = matches!(self.pod_ips[..], [IpAddr::V6(_)]);
         let settings = ControllerSettings {
@@ -130,7 +130,7 @@ impl Kubernetes {
             namespace: namespace.clone(),
             service_name: service_name.clone(),
             identity: self.pod_name.clone().unwrap_or_else(|| format!("chancery-{:016x}", fastrand::u64(..))),
-            watched_namespaces: distinct(&self.watch_namespaces),
+            watched_namespaces: listed(&self.watch_namespaces),
             host: server.host.clone(),
             certificate_lifetime: self.certificate_lifetime,
             proxies: ProxyOptions {
@@ -181,9 +181,8 @@ fn pod_bootstrap(server: Address) -> Bootstrap {
 }
 
 /// Reads a list as people type it: `a, b,` is `a,b`.
-fn distinct(names: &[String]) -> Vec<String> {
-    let names: BTreeSet<_> = names.iter().map(|name| name.trim()).filter(|name| !name.is_empty()).collect();
-    names.into_iter().map(Into::into).collect()
+fn listed(names: &[String]) -> Vec<String> {
+    distinct(names.iter().map(|name| name.trim()).filter(|name| !name.is_empty()).map(Into::into).collect()).into()
 }
 
 fn period(text: &str) -> Result<Duration, String> {

@@ -9,7 +9,7 @@ use http::{Request, StatusCode, header};
 use http_body_util::{BodyExt, Empty};
 use hyper_util::rt::TokioIo;
 use k8s_openapi::api::core::v1::Pod;
-use kube::{Api, Client, Config, ResourceExt, api::ListParams};
+use kube::{Api, Client, ResourceExt, api::ListParams};
 use serde::Deserialize;
 use serde_json::Value;
 use tokio::{
@@ -64,22 +64,24 @@ pub struct Rejection {
 }
 
 impl Remote {
-    /// The one that kubectl would apply a manifest in.
-    pub async fn usual_namespace(&self) -> String {
-        let config = if self.kubernetes { Config::infer().await.ok() } else { None };
-        config.map_or("default".into(), |own| own.default_namespace)
-    }
-
-    pub async fn servers(self) -> Result<Servers> {
+    pub async fn servers(&self) -> Result<Servers> {
         if !self.kubernetes {
-            return Ok(Servers::Addresses(self.server));
+            return Ok(Servers::Addresses(self.server.clone()));
         }
         let client = Client::try_default().await.context("cannot find a cluster")?;
-        Ok(Servers::Cluster { client, namespace: self.controller_namespace })
+        Ok(Servers::Cluster { client, namespace: self.controller_namespace.clone() })
     }
 }
 
 impl Servers {
+    /// The one that kubectl would apply a manifest in.
+    pub fn usual_namespace(&self) -> &str {
+        match self {
+            Self::Addresses(_) => "default",
+            Self::Cluster { client, .. } => client.default_namespace(),
+        }
+    }
+
     /// Every server's answer to a debug route. It fails unless all answer, since each knows only its own proxies.
     pub async fn get(&self, route: &str) -> Result<Vec<Value>> {
         let answers = async {

@@ -122,8 +122,8 @@ struct Outcome {
 
 impl Wait {
     pub async fn run(self) -> Result<ExitCode> {
-        let usual = self.remote.usual_namespace().await;
-        let mut progress = self.progress(self.namespace.as_deref().unwrap_or(&usual))?;
+        let servers = self.remote.servers().await?;
+        let mut progress = self.progress(self.namespace.as_deref().unwrap_or(servers.usual_namespace()))?;
         let objects: Vec<String> = progress.keys.iter().map(Key::to_string).collect();
         let mut result = json!({"objects": objects});
         let subject = match &objects[..] {
@@ -134,7 +134,6 @@ impl Wait {
             _ => format!("{} are", count(objects.len(), "object")),
         };
         let (goal, on) = if self.deleted { ("gone", "from") } else { ("live", "on") };
-        let servers = self.remote.servers().await?;
         let mut obstacle = "no server has answered".to_owned();
         let attempts = async {
             loop {

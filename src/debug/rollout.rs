@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::{Server, objects::Summary};
 use crate::{
     ads::{Node, Rejection},
-    api::{Key, Kind, Name, Outage, Report, Status, reference::ParentRef},
+    api::{Key, Kind, Name, Outage, Report},
     rollout::Standing,
     snapshot::{Need, Resources, Snapshot, Type},
 };
@@ -85,8 +85,7 @@ pub fn of(objects: &[(Key, Option<Arc<Report>>)], server: &Server) -> Value {
     let object = |(key, report): &(Key, Option<Arc<Report>>)| {
         let (definition, found) = (files.as_ref().and_then(|files| files.objects.get(key)), &found[key]);
         let object = report.as_ref().map(|report| Summary::new(key, report, definition));
-        let concerned = overviews.iter().filter(|own| !is_elsewhere(key, report.as_deref(), found, &own.gateway));
-        let standings = concerned.filter_map(|own| Some((own, own.objects.get(key)?)));
+        let standings = overviews.iter().filter_map(|own| Some((own, own.objects.get(key)?)));
         let rollout = standings.max_by_key(|(_, standing)| matches!(standing, Standing::Held(_))).map(|(own, standing)| match standing {
             Standing::Held(why) => json!({"isHeld": true, "message": format!("on Gateway {}, {why}", own.gateway)}),
             _ => json!({"isHeld": false, "message": format!("it is not on all proxies of {} yet: {}", own.gateway, own.summary)}),
@@ -99,20 +98,6 @@ pub fn of(objects: &[(Key, Option<Arc<Report>>)], server: &Server) -> Value {
         "hasGateways": !carriers.is_empty(),
         "nodes": server.nodes.list().into_iter().filter_map(proxy).collect::<Vec<_>>(),
     })
-}
-
-/// Whether an object surely has no bearing on a Gateway. A rollout under way queues edits before it knows that.
-fn is_elsewhere(key: &Key, report: Option<&Report>, found: &Found, gateway: &Name) -> bool {
-    let is_served_there = found.gateways.contains(&*gateway.to_string());
-    match (key.kind, report.and_then(|own| own.status.as_ref())) {
-        (Kind::Gateway, _) => key.name != *gateway,
-        (Kind::ListenerSet, _) => !is_served_there && !found.gateways.is_empty(),
-        (_, Some(Status::Policy { ancestors })) if ancestors.len() < Status::MAX_ANCESTORS => {
-            let this = ParentRef::to(&Kind::Gateway.key(gateway));
-            !is_served_there && ancestors.iter().all(|own| own.ancestor_ref != this)
-        }
-        _ => false,
-    }
 }
 
 fn gateway_key(gateway: &str) -> Option<Key> {

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use super::{PlacedMatch, Resolver, VirtualHostId};
+use super::{PlacedMatch, Resolver, VirtualHostId, policy::gateways_with};
 use crate::{
     api::{Key, Kind, Manifest, Name, Object, Port, rollout::RolloutPolicy},
     model::{Hostname, Rate, Remote},
@@ -41,6 +41,14 @@ impl Resolver {
     pub fn rollout_policy(&self, gateway: &Name) -> Option<Arc<Manifest<RolloutPolicy>>> {
         let oldest = self.rollout_policies.values(gateway).into_iter().next()?;
         self.gateways.get(&Kind::Gateway.key(gateway)).map(|_| oldest)
+    }
+
+    /// Those that an object is part of. For a policy, these are only the ones whose rules name it.
+    pub fn gateways_with(&self, key: &Key) -> BTreeSet<Name> {
+        match key.kind {
+            Kind::Gateway => [key.name.clone()].into(),
+            _ => gateways_with(self, key).into_iter().chain(self.extension_refs.keys(key)).collect(),
+        }
     }
 
     /// What the requests for a domain meet, on whichever listener now has it.

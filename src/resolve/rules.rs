@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     api::{
-        Key, Kind, Manifest, Problem, Transport,
+        Key, Kind, Manifest, Problem, Transport, distinct,
         filter::{self, Filter},
         reference::{BackendRef, ObjectRef},
         route::{self, Route},
@@ -101,9 +101,7 @@ pub fn rules(db: &Resolver, route: &Manifest<Route>, terms: &[Arc<Terms>]) -> Ru
     }
     let mut rules = context.rules;
     rules.accepted = rules.invalid.len() < route.spec.rules.len().max(1);
-    rules.backends.sort();
-    rules.backends.dedup();
-    rules.backends.shrink_to_fit();
+    rules.backends = distinct(rules.backends).into();
     rules.requests.shrink_to_fit();
     rules
 }

@@ -155,20 +155,20 @@ pub fn certificate(db: &Resolver, from: &Key, reference: &ObjectRef, at: &str) -
         Ok(secret) => secret.key.clone(),
         Err(problem) => return (None, Some(problem)),
     };
-    let problem = |why: &str| {
-        let remedy = match why.starts_with(UNREADABLE) {
-            true => "let that user read the certificate and its key, and enter the folders that lead to them",
-            false => "store a valid certificate chain in tls.crt and its key in tls.key",
+    let problem = |why: &str, outcome: &str| {
+        let remedy = match why {
+            UNREADABLE => "let that user read the certificate and its key, and enter the folders that lead to them",
+            _ => "store a valid certificate chain in tls.crt and its key in tls.key",
         };
-        Some(Problem::invalid(at, format!("{key} {why}"), remedy))
+        Some(Problem::invalid(at, format!("{key} {why}{outcome}"), remedy))
     };
-    let Some(used) = db.certificates.get(&key) else { return (None, problem(NO_CERTIFICATE)) };
+    let Some(used) = db.certificates.get(&key) else { return (None, problem(NO_CERTIFICATE, "")) };
     let problem = match &used.pair {
         InUse::Own(_) => None,
         InUse::LastGood(last, why) => {
-            problem(&format!("{why}, so its last good certificate is served until {}, or a restart", last.not_after))
+            problem(why, &format!(", so its last good certificate is served until {}, or a restart", last.not_after))
         }
-        InUse::Nothing(why) => problem(why),
+        InUse::Nothing(why) => problem(why, ""),
     };
     (used.pair.get().map(|pair| Presented { key, at: at.into(), pair: pair.clone(), phase: used.phase }), problem)
 }

@@ -26,6 +26,7 @@ mod overview;
 mod plan;
 mod record;
 mod revision;
+mod subjects;
 mod watch;
 
 use std::{

@@ -9,6 +9,7 @@ use super::{
     form::{Form, Forms, Keys},
     guards::{Access, Remnants, admits_fewer},
     plan::{Outcome, Plan},
+    subjects::Subjects,
     watch::Watch,
 };
 use crate::{
@@ -59,6 +60,8 @@ struct Revision {
     /// Of the routes that are placed otherwise than as written.
     placements: HashMap<Key, Option<Arc<Placement>>>,
     leftovers: Leftovers,
+    /// Those of the [`Subjects`] that are part of the Gateway.
+    parts: Keys,
     /// The objects that must have their written forms, or it would admit what they refuse.
     looser: Keys,
     /// The objects that in these forms refer to something that is gone, and do not as they are written.
@@ -79,10 +82,12 @@ impl Revisions {
             if known.as_ref().is_some_and(|known| known.made_of == recipe && !known.is_provisional) {
                 return known;
             }
+            let subjects = composer.translator.inspect(|db| Subjects::of(&recipe.pinned, db));
             if earlier.is_empty() && !composer.unkept.is_empty() {
-                earlier.push(composer.translate(&recipe.pinned.clone().union(composer.unkept.clone())).remnants);
+                let forms = recipe.pinned.clone().union(composer.unkept.clone());
+                earlier.push(composer.translate(&forms, &subjects).remnants);
             }
-            let mut stable = composer.translate(&recipe.pinned);
+            let mut stable = composer.translate(&recipe.pinned, &subjects);
             let before = earlier.iter().chain(known.as_ref().map(|own| &own.remnants));
             let bared = before.flat_map(|own| stable.remnants.bared_since(own));
             stable.looser.extend(bared.filter(|key| recipe.pinned.contains_key(*key)).cloned());
@@ -96,7 +101,14 @@ impl Revisions {
             let forms: Forms = composer
                 .translator
                 .inspect(|db| forms.into_iter().filter(|(key, form)| form.0 != db.object(key)).collect());
-            let candidate = recipe.rolling.is_some().then(|| composer.translate(&forms));
+            let candidate = recipe.rolling.is_some().then(|| composer.translate(&forms, &subjects));
+            let parts = [&stable].into_iter().chain(&candidate).flat_map(|own| own.parts.clone()).collect();
+            let elsewhere = composer.translator.inspect(|db| subjects.elsewhere(gateway, parts, plan, db));
+            if !elsewhere.is_empty() {
+                plan.settle(elsewhere, None);
+                earlier.push(stable.remnants);
+                continue;
+            }
             if let Some((own, rolling)) = candidate.as_ref().zip(plan.candidate.as_mut()) {
                 if !own.looser.is_empty() {
                     composer.translator.inspect(|db| {
@@ -184,16 +196,17 @@ impl Recipe {
 }
 
 impl Composer<'_> {
-    fn translate(&mut self, forms: &Forms) -> Revision {
+    fn translate(&mut self, forms: &Forms, subjects: &Subjects) -> Revision {
         let Self { gateway, translator, .. } = self;
         let changes =
             forms.iter().map(|(key, form)| form.0.clone().map_or_else(|| Change::Delete(key.clone()), Change::Put));
         let supposed = translator.suppose(changes.collect(), |db, touched| {
             let placements = touched.routes.iter().map(|key| (key.clone(), db.placements.get(key))).collect();
             let reports: Vec<_> = forms.keys().filter_map(|key| Some((key, db.reports.get(key)?))).collect();
-            (Access::of(db, gateway, touched), placements, reports, db.leftovers(gateway, forms.keys()))
+            let (leftovers, parts) = (db.leftovers(gateway, forms.keys()), subjects.parts_of(gateway, db));
+            (Access::of(db, gateway, touched), placements, reports, leftovers, parts)
         });
-        let (access, placements, reports, leftovers) = supposed.answer;
+        let (access, placements, reports, leftovers, parts) = supposed.answer;
         let is_provisional = supposed.missed.iter().any(self.is_unread);
         self.missed.extend(supposed.missed);
         translator.inspect(|db| {
@@ -213,6 +226,7 @@ impl Composer<'_> {
                 resources: supposed.snapshot.gateway(&gateway.to_string()).cloned(),
                 placements,
                 leftovers,
+                parts,
                 looser,
                 broken: broken.map(|(key, _)| key.clone()).collect(),
                 remnants: access.remnants(&written),

@@ -24,7 +24,7 @@ pub fn on_gateways(db: &Resolver, policy: &Arc<Policy>) -> OnGateways {
 }
 
 /// The Gateways that a Gateway, a ListenerSet or a route is part of.
-pub fn gateways_of(db: &Resolver, target: &Key) -> BTreeSet<Name> {
+fn gateways_of(db: &Resolver, target: &Key) -> BTreeSet<Name> {
     match target.kind {
         Kind::Gateway | Kind::ListenerSet => {
             db.parents.get(target).iter().map(|parent| parent.gateway.clone()).collect()
@@ -36,6 +36,14 @@ pub fn gateways_of(db: &Resolver, target: &Key) -> BTreeSet<Name> {
             .flat_map(|own| &own.listeners)
             .map(|(gateway, _)| gateway.clone())
             .collect(),
+    }
+}
+
+/// Also for a backend, whose users are known only after the policies' Gateways are.
+pub fn gateways_with(db: &Resolver, target: &Key) -> BTreeSet<Name> {
+    match target.kind {
+        Kind::Service | Kind::Backend => db.users.keys(target).into_iter().collect(),
+        _ => gateways_of(db, target),
     }
 }
 

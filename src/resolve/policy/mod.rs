@@ -15,7 +15,7 @@ mod target;
 
 pub use applied::{Applied, Effect, applied_on_backend};
 pub use backend::{backend_secrets, backend_settings, backend_tls};
-pub use gateways::{OnGateways, gateways_of, on_gateways};
+pub use gateways::{OnGateways, gateways_with, on_gateways};
 pub use identity::{vouched, vouches};
 pub use listener::PortPolicies;
 pub use precedence::{Attached, attachments, rival};

@@ -5,17 +5,20 @@ use std::collections::BTreeMap;
 use super::{Note, Writer, tell};
 use crate::{
     api::{
-        AncestorStatus, Condition, Key, Kind, Manifest, Name, Problem, Status, reason,
+        AncestorStatus, Condition, Key, Kind, Manifest, Problem, Status, reason,
         reference::{ParentRef, TargetRef},
         rollout::RolloutPolicy,
     },
     feature::{self, Objection},
     resolve::{
         Resolver,
-        policy::{Policy, PolicyField, Target, gateways_of, rival},
+        policy::{Policy, PolicyField, Target, gateways_with, rival},
         reference::not_found,
     },
 };
+
+/// The bound of Gateway API's schema.
+const MAX_ANCESTORS: usize = 16;
 
 pub fn status(db: &Resolver, key: &Key, writer: &mut Writer) -> Option<Status> {
     let policy = match key.kind {
@@ -29,7 +32,8 @@ pub fn status(db: &Resolver, key: &Key, writer: &mut Writer) -> Option<Status> {
     let mut ancestors: BTreeMap<Key, Vec<&Target>> =
         named_by.map(|gateway| (Kind::Gateway.key(&gateway), Vec::new())).collect();
     for target in &policy.targets {
-        let gateways: Vec<Key> = gateways(db, &target.key).iter().map(|gateway| Kind::Gateway.key(gateway)).collect();
+        let gateways: Vec<Key> =
+            gateways_with(db, &target.key).iter().map(|gateway| Kind::Gateway.key(gateway)).collect();
         // A target that no Gateway uses stands for itself, unless the policy may be another controller's concern.
         let itself = (gateways.is_empty() && key.kind != Kind::BackendTlsPolicy).then(|| target.key.clone());
         gateways.into_iter().chain(itself).for_each(|ancestor| ancestors.entry(ancestor).or_default().push(target));
@@ -46,7 +50,7 @@ pub fn status(db: &Resolver, key: &Key, writer: &mut Writer) -> Option<Status> {
             conditions: conditions(db, &policy, targets, overruled(&notes, ancestor), writer),
         })
         .collect();
-    ancestors.truncate(Status::MAX_ANCESTORS);
+    ancestors.truncate(MAX_ANCESTORS);
     (!ancestors.is_empty()).then_some(Status::Policy { ancestors })
 }
 
@@ -63,13 +67,6 @@ pub fn of_rollouts(db: &Resolver, policy: &Manifest<RolloutPolicy>, writer: &mut
     };
     let faults: Vec<_> = policy.spec.target_refs.iter().enumerate().filter_map(fault).collect();
     Status::Plain { conditions: vec![writer.check("Accepted", &faults)] }
-}
-
-fn gateways(db: &Resolver, target: &Key) -> Vec<Name> {
-    if !matches!(target.kind, Kind::Service | Kind::Backend) {
-        return gateways_of(db, target).into_iter().collect();
-    }
-    db.users.keys(target)
 }
 
 fn conditions(

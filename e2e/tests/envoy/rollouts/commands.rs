@@ -78,7 +78,7 @@ async fn undo_does_not_go_back_to_a_backend_that_is_gone() {
 }
 
 #[tokio::test]
-async fn wait_is_held_up_by_no_rollout_of_another_gateway() {
+async fn a_rollout_queues_no_edit_of_another_gateway() {
     let fleet = Fleet::start(2, Some(LONG)).await;
     fleet.send("a", "green");
     fleet.until_chosen().await;
@@ -88,11 +88,16 @@ async fn wait_is_held_up_by_no_rollout_of_another_gateway() {
         object("HTTPRoute", "other", "{parentRefs: [{name: other}], rules: [{backendRefs: [{name: blue, port: 80}]}]}"),
         policy("TrafficPolicy", "other", "HTTPRoute/other", "timeouts: {idle: 30s}"),
     ];
-    fleet.site.apply("other", other);
+    fleet.site.apply("other", &other);
     fleet.site.apply("own", [policy("TrafficPolicy", "own", "HTTPRoute/b", "timeouts: {idle: 30s}")]);
     let _proxy = fleet.site.envoy(&fleet.chancery, "default/other").start().await;
 
     fleet.chancery.ask("wait gateway/other httproute/other trafficpolicy/other --timeout 50s").await.success();
     let own = fleet.chancery.ask("wait trafficpolicy/own --timeout 5s").await;
     assert!(own.code == Some(1) && own.stderr.contains("not on all proxies of default/web"), "{own:?}");
+
+    fleet.site.apply("other", &other[..2]);
+    fleet.chancery.ask("wait trafficpolicy/other --deleted --timeout 50s").await.success();
+    let status = fleet.chancery.ask("rollout status --gateway default/web").await.success();
+    assert!(status.contains("; 1 queued") && !status.contains("other"), "{status}");
 }

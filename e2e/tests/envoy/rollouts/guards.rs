@@ -184,3 +184,16 @@ async fn a_gateway_whose_earlier_certificate_is_gone_changes_everywhere() {
     fleet.site.https("new.test").get("/a").until_spread(&["blue"]).await;
     assert_eq!(fleet.outcomes_in_history().await[0], "applied");
 }
+
+#[tokio::test]
+async fn a_guard_that_moves_to_another_gateway_leaves_this_one_in_steps() {
+    let fleet = Fleet::start(2, Some(LONG)).await;
+    let listeners = "listeners: [{name: http, protocol: HTTP, port: 8081}]";
+    fleet.site.apply("other", [object("Gateway", "other", &format!("{{gatewayClassName: chancery, {listeners}}}"))]);
+    fleet.site.apply("guard", [deny("HTTPRoute/a")]);
+    fleet.until_outcomes("/a", &["403"]).await;
+    fleet.site.apply("guard", [deny("Gateway/other")]);
+    fleet.until_outcomes("/a", &["403", "blue"]).await;
+    let status = fleet.chancery.ask("rollout status --gateway default/web").await.success();
+    assert!(status.contains("step 1 of 1: 1 of 2 proxies"), "{status}");
+}

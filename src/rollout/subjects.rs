@@ -1,0 +1,42 @@
+//! Which pinned objects are other Gateways' concern. An edit is pinned on every Gateway that changes with it or has a
+//! rollout under way, before that is known.
+
+use super::{
+    form::{Form, Forms, Keys},
+    plan::Plan,
+};
+use crate::{
+    api::{Key, Kind, Name, Object},
+    resolve::Resolver,
+};
+
+/// Each pinned Gateway, ListenerSet and policy, with itself and what it targets in its stable or its written form.
+pub struct Subjects(Vec<(Key, Keys)>);
+
+impl Subjects {
+    pub fn of(pinned: &Forms, db: &Resolver) -> Self {
+        let with_targets = |(key, form): (&Key, &Form)| {
+            let written = db.object(key);
+            let targets = form.0.iter().chain(&written).flat_map(Object::targets);
+            (key.clone(), targets.filter_map(|own| own.key(&key.name)).chain([key.clone()]).collect())
+        };
+        let concerned = pinned.iter().filter(|(key, _)| !key.kind.is_route() && key.kind != Kind::IngressClass);
+        Self(concerned.map(with_targets).collect())
+    }
+
+    pub fn parts_of(&self, gateway: &Name, db: &Resolver) -> Keys {
+        self.0.iter().flat_map(|(_, all)| all).filter(|key| db.gateways_with(key).contains(gateway)).cloned().collect()
+    }
+
+    /// The written forms of those that bear on the Gateway neither as it is written nor through `parts` of its revisions.
+    /// One that is held and bears on no Gateway stays, since a further `undo` may bring its target back.
+    pub fn elsewhere(&self, gateway: &Name, mut parts: Keys, plan: &Plan, db: &Resolver) -> Forms {
+        parts.extend(self.parts_of(gateway, db));
+        let is_placed = |all: &Keys| all.iter().any(|key| !db.gateways_with(key).is_empty());
+        let others = self
+            .0
+            .iter()
+            .filter(|(key, all)| all.is_disjoint(&parts) && (!plan.held.contains_key(key) || is_placed(all)));
+        others.map(|(key, _)| (key.clone(), Form(db.object(key)))).collect()
+    }
+}
