@@ -102,15 +102,25 @@ impl Access {
 }
 
 impl Remnants {
-    /// Each route, with the AuthPolicies that guard what remains of it.
-    pub fn guards(&self) -> BTreeMap<Key, Keys> {
+    /// The AuthPolicies that guard these rules, for each object that keeps a route's rules served.
+    pub fn guards(&self, keepers: impl Fn(&Key) -> Keys) -> BTreeMap<Key, Keys> {
         let mut all = BTreeMap::<Key, Keys>::new();
         for Route { rule, policies, .. } in self.0.values().map(|own| &own.route) {
             for policy in policies.origins.iter().filter(|key| key.kind == Kind::AuthPolicy && !key.is_made()) {
-                all.entry(rule.origin.clone()).or_default().insert(policy.clone());
+                for keeper in keepers(&rule.origin) {
+                    all.entry(keeper).or_default().insert(policy.clone());
+                }
             }
         }
         all
+    }
+
+    pub fn routes(&self) -> Keys {
+        self.0.values().map(|own| own.route.rule.origin.clone()).collect()
+    }
+
+    pub fn has_more_than(&self, other: &Self) -> bool {
+        self.0.keys().any(|place| !other.0.contains_key(place))
     }
 
     /// The routes that have lost a guard since `earlier`.

@@ -32,7 +32,7 @@ pub struct Plan {
     pub held: BTreeMap<Key, Hold>,
     /// They failed together with others, and are each tried without them.
     suspects: Keys,
-    /// For each route with rules that only its stable form has, the policies that guard those.
+    /// For each object whose stable form keeps rules served that the written objects lack, the policies that guard those.
     guards: BTreeMap<Key, Keys>,
     pub is_paused: bool,
     /// The newest first.
@@ -294,6 +294,15 @@ impl Plan {
         self.begun += 1;
         let forms = keys.into_iter().map(|key| (Form(db.object(&key)), key)).map(|(form, key)| (key, form)).collect();
         self.candidate = Some(Candidate { number: self.begun, forms, since, step: 0, proxies: BTreeSet::new() });
+        self.has_changed = true;
+    }
+
+    /// Takes objects out of the candidate, to roll out later as they are written then.
+    pub fn requeue(&mut self, db: &Resolver, keys: Keys) {
+        for key in self.entangled(keys, &self.pinned(db), db) {
+            self.candidate.as_mut().map(|candidate| candidate.forms.remove(&key));
+        }
+        self.candidate.take_if(|candidate| candidate.forms.is_empty());
         self.has_changed = true;
     }
 

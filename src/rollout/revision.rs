@@ -13,7 +13,7 @@ use super::{
     watch::Watch,
 };
 use crate::{
-    api::{Cause, Change, Key, Name, Problem, Report},
+    api::{Cause, Change, Key, Kind, Name, Problem, Report},
     envoy,
     resolve::{Leftovers, Placement, Resolver},
     snapshot::{Candidate, Resources, Snapshot},
@@ -89,9 +89,9 @@ impl Revisions {
             }
             let mut stable = composer.translate(&recipe.pinned, &subjects);
             let before = earlier.iter().chain(known.as_ref().map(|own| &own.remnants));
-            let bared = before.flat_map(|own| stable.remnants.bared_since(own));
-            stable.looser.extend(bared.filter(|key| recipe.pinned.contains_key(*key)).cloned());
-            plan.tie(stable.remnants.guards());
+            let keepers = keepers(&recipe.pinned);
+            stable.looser.extend(before.flat_map(|own| stable.remnants.bared_since(own)).flat_map(&keepers));
+            plan.tie(stable.remnants.guards(&keepers));
             if composer.translator.inspect(|db| stable.unpin(gateway, plan, &recipe.pinned, db)) {
                 earlier.push(stable.remnants);
                 continue;
@@ -102,9 +102,9 @@ impl Revisions {
                 .translator
                 .inspect(|db| forms.into_iter().filter(|(key, form)| form.0 != db.object(key)).collect());
             let candidate = recipe.rolling.is_some().then(|| composer.translate(&forms, &subjects));
-            let parts = [&stable].into_iter().chain(&candidate).flat_map(|own| own.parts.clone()).collect();
-            let elsewhere = composer.translator.inspect(|db| subjects.elsewhere(gateway, parts, plan, db));
-            if !elsewhere.is_empty() {
+            let revisions: Vec<_> =
+                [(&stable, &recipe.pinned)].into_iter().chain(candidate.iter().zip([&forms])).collect();
+            if let Some(elsewhere) = composer.elsewhere(&revisions, &subjects, plan) {
                 plan.settle(elsewhere, None);
                 earlier.push(stable.remnants);
                 continue;
@@ -117,8 +117,12 @@ impl Revisions {
                     plan.has_changed = true;
                     continue;
                 }
-                if own.resources.as_ref().map(|own| own.version()) == stable.resources.as_ref().map(|own| own.version())
-                {
+                let outdated = composer.translator.inspect(|db| own.outdated(&stable, &rolling.forms, db));
+                if !outdated.is_empty() {
+                    composer.translator.inspect(|db| plan.requeue(db, outdated));
+                    continue;
+                }
+                if own.serves_the_same_as(&stable) {
                     let forms = rolling.forms.clone();
                     plan.settle(forms, None);
                     continue;
@@ -196,6 +200,17 @@ impl Recipe {
 }
 
 impl Composer<'_> {
+    /// The written forms of the objects that are other Gateways' concern. None if a revision would change by them after all,
+    /// as it does by a header that another Gateway's policy vouches for to the same backend.
+    fn elsewhere(&mut self, revisions: &[(&Revision, &Forms)], subjects: &Subjects, plan: &Plan) -> Option<Forms> {
+        let parts = revisions.iter().flat_map(|(own, _)| own.parts.clone()).collect();
+        let elsewhere = self.translator.inspect(|db| subjects.elsewhere(self.gateway, parts, plan, db));
+        let is_unmoved = |(own, forms): &(&Revision, &Forms)| {
+            self.translate(&(*forms).clone().relative_complement(elsewhere.clone()), subjects).serves_the_same_as(own)
+        };
+        (!elsewhere.is_empty() && revisions.iter().all(is_unmoved)).then_some(elsewhere)
+    }
+
     fn translate(&mut self, forms: &Forms, subjects: &Subjects) -> Revision {
         let Self { gateway, translator, .. } = self;
         let changes =
@@ -237,6 +252,18 @@ impl Composer<'_> {
 }
 
 impl Revision {
+    fn serves_the_same_as(&self, other: &Self) -> bool {
+        self.resources.as_ref().map(|own| own.version()) == other.resources.as_ref().map(|own| own.version())
+    }
+
+    /// As the candidate: the rolling objects that bring a rule which a later edit of theirs took away. Its guards may go at
+    /// any time, since nothing that is written needs them.
+    fn outdated(&self, stable: &Self, rolling: &Forms, db: &Resolver) -> Keys {
+        let (routes, has_more) = (self.remnants.routes(), self.remnants.has_more_than(&stable.remnants));
+        let edited = rolling.iter().filter(|(key, form)| form.0 != db.object(key)).map(|(key, _)| key);
+        edited.filter(|key| routes.contains(key) || has_more && is_parent(key)).cloned().collect()
+    }
+
     /// As the stable revision. Returns whether anything had to be unpinned.
     fn unpin(&self, gateway: &Name, plan: &mut Plan, pinned: &Forms, db: &Resolver) -> bool {
         let is_here = |placement: &Option<Arc<Placement>>| placement.as_ref().is_some_and(|own| own.is_on(gateway));
@@ -262,6 +289,16 @@ impl Revision {
         plan.unpin(db, &keys, Outcome::Applied, reason);
         true
     }
+}
+
+/// For a route, the pinned objects that keep its rules served where the written ones have none: itself, or else the parents.
+fn keepers(pinned: &Forms) -> impl Fn(&Key) -> Keys + use<> {
+    let (pinned, parents): (_, Keys) = (pinned.clone(), pinned.keys().filter(|key| is_parent(key)).cloned().collect());
+    move |route| if pinned.contains_key(route) { [route.clone()].into() } else { parents.clone() }
+}
+
+fn is_parent(key: &Key) -> bool {
+    matches!(key.kind, Kind::Gateway | Kind::ListenerSet | Kind::IngressClass)
 }
 
 /// What an object refers to in vain. Pods that are not ready are not among it: they may come back, and then an edit that

@@ -29,14 +29,11 @@ impl Subjects {
     }
 
     /// The written forms of those that bear on the Gateway neither as it is written nor through `parts` of its revisions.
-    /// One that is held and bears on no Gateway stays, since a further `undo` may bring its target back.
+    /// A guard that is held stays, since unpinning it would end `undo`.
     pub fn elsewhere(&self, gateway: &Name, mut parts: Keys, plan: &Plan, db: &Resolver) -> Forms {
         parts.extend(self.parts_of(gateway, db));
-        let is_placed = |all: &Keys| all.iter().any(|key| !db.gateways_with(key).is_empty());
-        let others = self
-            .0
-            .iter()
-            .filter(|(key, all)| all.is_disjoint(&parts) && (!plan.held.contains_key(key) || is_placed(all)));
+        let is_held_guard = |key: &Key| key.kind == Kind::AuthPolicy && plan.held.contains_key(key);
+        let others = self.0.iter().filter(|(key, all)| all.is_disjoint(&parts) && !is_held_guard(key));
         others.map(|(key, _)| (key.clone(), Form(db.object(key)))).collect()
     }
 }

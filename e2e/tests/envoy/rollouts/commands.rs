@@ -82,9 +82,8 @@ async fn a_rollout_queues_no_edit_of_another_gateway() {
     let fleet = Fleet::start(2, Some(LONG)).await;
     fleet.send("a", "green");
     fleet.until_chosen().await;
-    let listeners = "listeners: [{name: http, protocol: HTTP, port: 8081}]";
     let other = [
-        object("Gateway", "other", &format!("{{gatewayClassName: chancery, {listeners}}}")),
+        other_gateway(),
         object("HTTPRoute", "other", "{parentRefs: [{name: other}], rules: [{backendRefs: [{name: blue, port: 80}]}]}"),
         policy("TrafficPolicy", "other", "HTTPRoute/other", "timeouts: {idle: 30s}"),
     ];

@@ -188,12 +188,84 @@ async fn a_gateway_whose_earlier_certificate_is_gone_changes_everywhere() {
 #[tokio::test]
 async fn a_guard_that_moves_to_another_gateway_leaves_this_one_in_steps() {
     let fleet = Fleet::start(2, Some(LONG)).await;
-    let listeners = "listeners: [{name: http, protocol: HTTP, port: 8081}]";
-    fleet.site.apply("other", [object("Gateway", "other", &format!("{{gatewayClassName: chancery, {listeners}}}"))]);
+    fleet.site.apply("other", [other_gateway()]);
     fleet.site.apply("guard", [deny("HTTPRoute/a")]);
     fleet.until_outcomes("/a", &["403"]).await;
     fleet.site.apply("guard", [deny("Gateway/other")]);
     fleet.until_outcomes("/a", &["403", "blue"]).await;
     let status = fleet.chancery.ask("rollout status --gateway default/web").await.success();
     assert!(status.contains("step 1 of 1: 1 of 2 proxies"), "{status}");
+}
+
+#[tokio::test]
+async fn a_rolling_rule_does_not_outlast_its_guard() {
+    let case = async |first: String, refusal, later: Option<String>| {
+        let fleet = Fleet::start(2, Some(LONG)).await;
+        let route = |path| route_to("admin", "green").replace("/admin", path);
+        fleet.site.apply("admin", [other_gateway(), route("/admin"), first]);
+        fleet.until_outcomes("/admin", &[refusal, "404"]).await;
+        let load = fleet.load("/admin");
+        fleet.site.apply("admin", [other_gateway(), route("/public")].into_iter().chain(later));
+        fleet.until_outcomes("/public", &["404", "green"]).await;
+        assert_eq!((fleet.outcomes("/admin").await, load.stop().await.served.len()), (vec!["404".to_owned()], 0));
+    };
+    tokio::join!(
+        case(deny("HTTPRoute/admin"), "403", None),
+        case(deny("HTTPRoute/admin"), "403", Some(deny("Gateway/other"))),
+        case(token("HTTPRoute/admin"), "401", None),
+    );
+}
+
+#[tokio::test]
+async fn a_listener_that_is_removed_does_not_outlast_its_guard() {
+    let site = Site::new();
+    let both = gateway_with("[{name: http, protocol: HTTP, port: 8080}, {name: inner, protocol: HTTP, port: 8082}]");
+    site.apply("inner", [forward("HTTPRoute", "inner", "blue", "parentRefs: [{name: web, sectionName: inner}]")]);
+    let fleet = Fleet::on(site, 2, None).await;
+    fleet.site.apply("gateway", [both, deny("Gateway/web/inner")]);
+    fleet.site.client(8082).get("/inner").until_status(403).await;
+    fleet.govern(LONG).await;
+    fleet.chancery.ask("wait gateway/web --allow-outages").await.success();
+
+    let load = Load::spread(fleet.site.client(8082).get("/inner"));
+    fleet.site.apply("gateway", [gateway(), deny("HTTPRoute/a")]);
+    fleet.until_outcomes("/a", &["403"]).await;
+    load.advance(200).await;
+    assert_eq!(load.stop().await.served.len(), 0);
+}
+
+#[tokio::test]
+async fn undo_goes_past_an_edit_of_another_gateway_s_guard() {
+    let site = Site::new();
+    site.apply("other", [other_gateway(), deny("Gateway/other")]);
+    let fleet = Fleet::on(site, 1, None).await;
+    fleet.send("a", "dead");
+    fleet.until_outcomes("/a", &["503"]).await;
+    // Edits within two seconds are one change.
+    tokio::time::sleep(std::time::Duration::from_millis(2100)).await;
+    fleet.site.apply("other", [other_gateway(), deny("Gateway/other").replace("10.0.0.0/8", "10.0.0.0/7")]);
+    e2e::eventually("the edit is in the history", async || {
+        let history = fleet.chancery.ask("rollout history --gateway default/web").await.success();
+        anyhow::ensure!(history.contains("AuthPolicy"), "{history}");
+        Ok(())
+    })
+    .await;
+    for object in ["AuthPolicy default/office", "HTTPRoute default/a"] {
+        assert!(fleet.chancery.ask("rollout undo --gateway default/web").await.success().contains(object));
+    }
+    fleet.until_outcomes("/a", &["blue"]).await;
+}
+
+#[tokio::test]
+async fn a_policy_of_a_backend_that_is_only_failed_over_to_is_staged() {
+    let site = Site::new();
+    site.apply(
+        "failover",
+        [policy("BackendPolicy", "blue", "Service/blue", "failover: {backendRefs: [{name: green, port: 80}]}")],
+    );
+    let fleet = Fleet::on(site, 2, Some(LONG)).await;
+    let validation = "validation: {hostname: green.test, wellKnownCACertificates: System}";
+    fleet.site.apply("tls", [policy("BackendTLSPolicy", "green", "Service/green", validation)]);
+    let is_rolling = |own: &Value| own["objects"]["BackendTLSPolicy default/green"]["state"] == "rolling";
+    fleet.chancery.until_rollout("the policy rolls out", is_rolling).await;
 }

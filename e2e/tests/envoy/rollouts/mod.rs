@@ -14,6 +14,11 @@ use serde_json::{Value, json};
 const LONG: &str = "[{proxies: 1, hold: 10m}]";
 const BRIEF: &str = "[{proxies: 1, hold: 1s}]";
 
+/// A second Gateway beside `web`.
+fn other_gateway() -> String {
+    object("Gateway", "other", "{gatewayClassName: chancery, listeners: [{name: http, protocol: HTTP, port: 8081}]}")
+}
+
 /// The routes `a` and `b` go to the Service `blue`. There is also `green`, and `dead`, on whose port nothing listens.
 struct Fleet {
     chancery: Chancery,
