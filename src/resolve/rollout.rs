@@ -51,6 +51,11 @@ impl Resolver {
         }
     }
 
+    /// The Gateways and ListenerSets whose listeners a route is on.
+    pub fn parents_of(&self, route: &Key) -> BTreeSet<Key> {
+        self.attachments.get(route).iter().flat_map(|own| &own.listeners).map(|(_, own)| own.owner.clone()).collect()
+    }
+
     /// What the requests for a domain meet, on whichever listener now has it.
     pub fn requests_for(
         &self,

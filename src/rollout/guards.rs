@@ -20,22 +20,20 @@ use crate::{
 /// What decides access in the parts of one Gateway that differ between two revisions.
 pub struct Access {
     /// What the requests for each host meet, in order.
-    hosts: Vec<(VirtualHostId, Vec<Arc<PlacedMatch>>)>,
-    ports: BTreeMap<Port, (Vec<Door>, Vec<Key>)>,
+    pub hosts: Vec<(VirtualHostId, Vec<Arc<PlacedMatch>>)>,
+    /// Each with the objects that its listener comes from.
+    pub ports: BTreeMap<Port, (Vec<Door>, Vec<Key>)>,
+    /// For each route, the objects whose listeners it is on.
+    pub parents: HashMap<Key, Keys>,
 }
 
-/// The rules that a revision has and the written objects lack. Those have no guard to compare with, so each must keep the
-/// guards that it had.
-#[derive(Clone, Default)]
-pub struct Remnants(HashMap<(VirtualHostId, Arc<Match>, bool), Arc<PlacedMatch>>);
-
 /// What a connection meets.
-struct Door {
-    name: Hostname,
-    admitted: Admitted,
+pub struct Door {
+    pub name: Hostname,
+    pub admitted: Admitted,
     clients: Option<ClientValidation>,
     settings: Settings,
-    is_shut: bool,
+    pub is_shut: bool,
 }
 
 impl Access {
@@ -46,7 +44,8 @@ impl Access {
             let served = db.listeners.get(key)?;
             Some((key.1, (doors(&served.listener.serves), served.listener.origins.clone())))
         });
-        Self { hosts: hosts.collect(), ports: ports.collect() }
+        let parents = touched.routes.iter().map(|route| (route.clone(), db.parents_of(route)));
+        Self { hosts: hosts.collect(), ports: ports.collect(), parents: parents.collect() }
     }
 
     /// The pinned objects that keep this from being as strict as `written`.
@@ -86,55 +85,6 @@ impl Access {
             }
         }
         all
-    }
-
-    pub fn remnants(&self, written: &Self) -> Remnants {
-        let mut all = HashMap::new();
-        for ((host, old), (_, new)) in self.hosts.iter().zip(&written.hosts) {
-            let new = positions(new);
-            for own in old.iter().filter(|own| !new.contains_key(&requests(own))) {
-                all.entry((host.clone(), own.route.matcher.clone(), own.route.rule.grpc))
-                    .or_insert_with(|| own.clone());
-            }
-        }
-        Remnants(all)
-    }
-}
-
-impl Remnants {
-    /// The AuthPolicies that guard these rules, for each object that keeps a route's rules served.
-    pub fn guards(&self, keepers: impl Fn(&Key) -> Keys) -> BTreeMap<Key, Keys> {
-        let mut all = BTreeMap::<Key, Keys>::new();
-        for Route { rule, policies, .. } in self.0.values().map(|own| &own.route) {
-            for policy in policies.origins.iter().filter(|key| key.kind == Kind::AuthPolicy && !key.is_made()) {
-                for keeper in keepers(&rule.origin) {
-                    all.entry(keeper).or_default().insert(policy.clone());
-                }
-            }
-        }
-        all
-    }
-
-    pub fn routes(&self) -> Keys {
-        self.0.values().map(|own| own.route.rule.origin.clone()).collect()
-    }
-
-    pub fn has_more_than(&self, other: &Self) -> bool {
-        self.0.keys().any(|place| !other.0.contains_key(place))
-    }
-
-    /// The routes that have lost a guard since `earlier`.
-    pub fn bared_since<'a>(&'a self, earlier: &'a Self) -> impl Iterator<Item = &'a Key> {
-        let pairs = self.0.iter().filter_map(|(place, now)| Some((&earlier.0.get(place)?.route, &now.route)));
-        let is_bared = |(was, is): &(&Route, &Route)| match [was, is].map(|own| own.rule.action == Action::CLOSED) {
-            [_, true] => false,
-            [true, false] => true,
-            [false, false] => {
-                let weakened = feature::differences(&was.policies.settings, &is.policies.settings).weakened;
-                weakened.iter().any(|field| field.kind == Kind::AuthPolicy)
-            }
-        };
-        pairs.filter(is_bared).map(|(_, now)| &now.rule.origin)
     }
 }
 
@@ -218,12 +168,12 @@ fn tightenings<'a>(old: &'a [Arc<PlacedMatch>], new: &'a [Arc<PlacedMatch>]) -> 
     pairs
 }
 
-fn requests(placed: &PlacedMatch) -> (&Match, bool) {
+pub fn requests(placed: &PlacedMatch) -> (&Match, bool) {
     (&placed.route.matcher, placed.route.rule.grpc)
 }
 
 /// Of the first that has each match.
-fn positions(all: &[Arc<PlacedMatch>]) -> HashMap<(&Match, bool), usize> {
+pub fn positions(all: &[Arc<PlacedMatch>]) -> HashMap<(&Match, bool), usize> {
     all.iter().enumerate().rev().map(|(position, own)| (requests(own), position)).collect()
 }
 
@@ -261,7 +211,7 @@ fn is_tighter(old: &Route, new: &Route, counts_limits: bool) -> bool {
 
 /// The kinds of policy whose fields are stricter. Limits count only for the same match. Any change to how clients
 /// authenticate counts, unless it only admits more.
-fn tightened(old: &Route, new: &Route, counts_limits: bool) -> Vec<Kind> {
+pub fn tightened(old: &Route, new: &Route, counts_limits: bool) -> Vec<Kind> {
     match [old, new].map(|own| own.rule.action == Action::CLOSED) {
         [true, _] => return Vec::new(),
         [false, true] => return vec![Kind::AuthPolicy],

@@ -25,6 +25,7 @@ mod judge;
 mod overview;
 mod plan;
 mod record;
+mod remnants;
 mod revision;
 mod subjects;
 mod watch;

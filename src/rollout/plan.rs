@@ -297,15 +297,6 @@ impl Plan {
         self.has_changed = true;
     }
 
-    /// Takes objects out of the candidate, to roll out later as they are written then.
-    pub fn requeue(&mut self, db: &Resolver, keys: Keys) {
-        for key in self.entangled(keys, &self.pinned(db), db) {
-            self.candidate.as_mut().map(|candidate| candidate.forms.remove(&key));
-        }
-        self.candidate.take_if(|candidate| candidate.forms.is_empty());
-        self.has_changed = true;
-    }
-
     /// Its objects stay pinned.
     pub fn abandon(&mut self) {
         self.has_changed |= self.candidate.take().is_some();

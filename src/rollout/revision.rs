@@ -7,8 +7,9 @@ use std::{
 
 use super::{
     form::{Form, Forms, Keys},
-    guards::{Access, Remnants, admits_fewer},
+    guards::{Access, admits_fewer},
     plan::{Outcome, Plan},
+    remnants::Remnants,
     subjects::Subjects,
     watch::Watch,
 };
@@ -89,9 +90,9 @@ impl Revisions {
             }
             let mut stable = composer.translate(&recipe.pinned, &subjects);
             let before = earlier.iter().chain(known.as_ref().map(|own| &own.remnants));
-            let keepers = keepers(&recipe.pinned);
-            stable.looser.extend(before.flat_map(|own| stable.remnants.bared_since(own)).flat_map(&keepers));
-            plan.tie(stable.remnants.guards(&keepers));
+            stable.looser.extend(before.flat_map(|own| stable.remnants.bared_since(own)));
+            stable.looser.extend(composer.overdue_guards(&stable, &recipe.pinned, &subjects));
+            plan.tie(stable.remnants.guards());
             if composer.translator.inspect(|db| stable.unpin(gateway, plan, &recipe.pinned, db)) {
                 earlier.push(stable.remnants);
                 continue;
@@ -110,16 +111,16 @@ impl Revisions {
                 continue;
             }
             if let Some((own, rolling)) = candidate.as_ref().zip(plan.candidate.as_mut()) {
-                if !own.looser.is_empty() {
-                    composer.translator.inspect(|db| {
-                        rolling.forms.extend(own.looser.iter().map(|key| (key.clone(), Form(db.object(key)))))
-                    });
+                let looser = &own.looser | &own.remnants.bared_since(&stable.remnants);
+                if !looser.is_empty() {
+                    let written = |key: Key| (key.clone(), Form(composer.translator.inspect(|db| db.object(&key))));
+                    rolling.forms.extend(looser.into_iter().map(written));
                     plan.has_changed = true;
                     continue;
                 }
-                let outdated = composer.translator.inspect(|db| own.outdated(&stable, &rolling.forms, db));
-                if !outdated.is_empty() {
-                    composer.translator.inspect(|db| plan.requeue(db, outdated));
+                // A later edit has taken away what it brings, and nothing that is written needs that one's guards.
+                if own.remnants.keepers().any(|key| rolling.forms.contains_key(key)) {
+                    plan.abandon();
                     continue;
                 }
                 if own.serves_the_same_as(&stable) {
@@ -211,6 +212,16 @@ impl Composer<'_> {
         (!elsewhere.is_empty() && revisions.iter().all(is_unmoved)).then_some(elsewhere)
     }
 
+    /// The pinned guards whose written forms are stricter on what only the stable revision serves.
+    fn overdue_guards(&mut self, stable: &Revision, pinned: &Forms, subjects: &Subjects) -> Keys {
+        let others: Forms = pinned.clone().into_iter().filter(|(key, _)| key.kind != Kind::AuthPolicy).collect();
+        if !stable.remnants.has_rules() || others.len() == pinned.len() {
+            return Keys::new();
+        }
+        let guards = stable.remnants.tightened_in(&self.translate(&others, subjects).remnants);
+        guards.into_iter().filter(|key| pinned.contains_key(key)).collect()
+    }
+
     fn translate(&mut self, forms: &Forms, subjects: &Subjects) -> Revision {
         let Self { gateway, translator, .. } = self;
         let changes =
@@ -244,7 +255,7 @@ impl Composer<'_> {
                 parts,
                 looser,
                 broken: broken.map(|(key, _)| key.clone()).collect(),
-                remnants: access.remnants(&written),
+                remnants: Remnants::of(&access, &written, forms),
                 is_provisional,
             }
         })
@@ -254,14 +265,6 @@ impl Composer<'_> {
 impl Revision {
     fn serves_the_same_as(&self, other: &Self) -> bool {
         self.resources.as_ref().map(|own| own.version()) == other.resources.as_ref().map(|own| own.version())
-    }
-
-    /// As the candidate: the rolling objects that bring a rule which a later edit of theirs took away. Its guards may go at
-    /// any time, since nothing that is written needs them.
-    fn outdated(&self, stable: &Self, rolling: &Forms, db: &Resolver) -> Keys {
-        let (routes, has_more) = (self.remnants.routes(), self.remnants.has_more_than(&stable.remnants));
-        let edited = rolling.iter().filter(|(key, form)| form.0 != db.object(key)).map(|(key, _)| key);
-        edited.filter(|key| routes.contains(key) || has_more && is_parent(key)).cloned().collect()
     }
 
     /// As the stable revision. Returns whether anything had to be unpinned.
@@ -289,16 +292,6 @@ impl Revision {
         plan.unpin(db, &keys, Outcome::Applied, reason);
         true
     }
-}
-
-/// For a route, the pinned objects that keep its rules served where the written ones have none: itself, or else the parents.
-fn keepers(pinned: &Forms) -> impl Fn(&Key) -> Keys + use<> {
-    let (pinned, parents): (_, Keys) = (pinned.clone(), pinned.keys().filter(|key| is_parent(key)).cloned().collect());
-    move |route| if pinned.contains_key(route) { [route.clone()].into() } else { parents.clone() }
-}
-
-fn is_parent(key: &Key) -> bool {
-    matches!(key.kind, Kind::Gateway | Kind::ListenerSet | Kind::IngressClass)
 }
 
 /// What an object refers to in vain. Pods that are not ready are not among it: they may come back, and then an edit that

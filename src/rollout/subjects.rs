@@ -29,11 +29,11 @@ impl Subjects {
     }
 
     /// The written forms of those that bear on the Gateway neither as it is written nor through `parts` of its revisions.
-    /// A guard that is held stays, since unpinning it would end `undo`.
+    /// A policy or a ListenerSet that is held stays: a further `undo` may bring back what it bears on, or its backend may return.
     pub fn elsewhere(&self, gateway: &Name, mut parts: Keys, plan: &Plan, db: &Resolver) -> Forms {
         parts.extend(self.parts_of(gateway, db));
-        let is_held_guard = |key: &Key| key.kind == Kind::AuthPolicy && plan.held.contains_key(key);
-        let others = self.0.iter().filter(|(key, all)| all.is_disjoint(&parts) && !is_held_guard(key));
+        let stays = |key: &Key| key.kind != Kind::Gateway && plan.held.contains_key(key);
+        let others = self.0.iter().filter(|(key, all)| all.is_disjoint(&parts) && !stays(key));
         others.map(|(key, _)| (key.clone(), Form(db.object(key)))).collect()
     }
 }

@@ -269,3 +269,64 @@ async fn a_policy_of_a_backend_that_is_only_failed_over_to_is_staged() {
     let is_rolling = |own: &Value| own["objects"]["BackendTLSPolicy default/green"]["state"] == "rolling";
     fleet.chancery.until_rollout("the policy rolls out", is_rolling).await;
 }
+
+#[tokio::test]
+async fn a_guard_that_moves_to_a_rolling_route_leaves_no_deleted_route_open() {
+    let site = Site::new();
+    site.apply("old", [route_to("old", "blue"), deny("HTTPRoute/old")]);
+    let fleet = Fleet::on(site, 2, Some(LONG)).await;
+    fleet.send("new", "green");
+    fleet.until_outcomes("/new", &["404", "green"]).await;
+    let load = fleet.load("/old");
+    fleet.site.apply("old", [deny("HTTPRoute/new")]);
+    fleet.until_outcomes("/new", &["403", "404"]).await;
+    load.advance(200).await;
+    assert_eq!(load.stop().await.served.len(), 0);
+}
+
+#[tokio::test]
+async fn a_tcp_route_or_listener_that_is_removed_does_not_outlast_its_guard() {
+    let both = gateway_with("[{name: http, protocol: HTTP, port: 8080}, {name: tcp, protocol: TCP, port: 8082}]");
+    let route = forward("TCPRoute", "tcp", "blue", "parentRefs: [{name: web, sectionName: tcp}]");
+    let case = async |later: [&str; 2]| {
+        let fleet = Fleet::start(2, None).await;
+        let guard = |target| deny(target).replace("10.0.0.0/8", "127.0.0.2/32");
+        fleet.site.apply("gateway", [&both, &route, &guard("TCPRoute/tcp")]);
+        fleet.site.client(8082).source([127, 0, 0, 2]).get("/").until_backend("blue").await;
+        fleet.govern(LONG).await;
+
+        let load = Load::spread(fleet.site.client(8082).get("/"));
+        fleet.site.apply("gateway", later.into_iter().chain([&*guard("HTTPRoute/a")]));
+        fleet.until_outcomes("/a", &["403"]).await;
+        load.advance(200).await;
+        assert_eq!(load.stop().await.served.len(), 0);
+    };
+    let (without, nothing) = (gateway(), "# The route is gone.");
+    tokio::join!(case([&without, &route]), case([&both, nothing]));
+}
+
+#[tokio::test]
+async fn a_guard_tightens_at_once_on_a_route_whose_deletion_is_held() {
+    let site = Site::new();
+    site.apply("guard", [deny("Gateway/web").replace("10.0.0.0/8", "127.0.0.0/8")]);
+    let fleet = Fleet::on(site, 2, Some(LONG)).await;
+    ["a", "b"].into_iter().for_each(|name| fleet.site.remove(name));
+    fleet.until_chosen().await;
+    fleet.chancery.ask("rollout undo").await.success();
+    fleet.until_held("HTTPRoute default/a").await;
+    fleet.site.apply("guard", [deny("Gateway/web")]);
+    fleet.until_outcomes("/a", &["403"]).await;
+}
+
+#[tokio::test]
+async fn a_held_backend_policy_stays_held_while_its_service_is_gone() {
+    let fleet = Fleet::start(1, None).await;
+    let validation = "validation: {hostname: blue.test, wellKnownCACertificates: System}";
+    fleet.site.apply("tls", [policy("BackendTLSPolicy", "blue", "Service/blue", validation)]);
+    fleet.until_outcomes("/a", &["503"]).await;
+    fleet.chancery.ask("rollout undo").await.success();
+    fleet.site.remove("service-blue");
+    fleet.until_outcomes("/a", &["500"]).await;
+    fleet.site.expose("blue", [&fleet.servers[0]]);
+    fleet.until_outcomes("/a", &["blue"]).await;
+}

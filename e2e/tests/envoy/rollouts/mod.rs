@@ -23,7 +23,7 @@ fn other_gateway() -> String {
 struct Fleet {
     chancery: Chancery,
     proxies: Vec<Envoy>,
-    _servers: [Backend; 3],
+    servers: [Backend; 3],
     site: Site,
 }
 
@@ -39,7 +39,7 @@ impl Fleet {
         ["a", "b"].into_iter().for_each(|name| site.apply(name, [route_to(name, "blue")]));
         let chancery = site.chancery().start().await;
         let proxies = join_all((0..size).map(|n| site.envoy(&chancery, GATEWAY).sotw(n % 2 == 1).start())).await;
-        Self { chancery, proxies, _servers: servers, site }
+        Self { chancery, proxies, servers, site }
     }
 
     async fn govern(&self, steps: &str) {
