@@ -3,21 +3,21 @@
 use std::os::unix::fs::symlink;
 use std::{env, fs};
 
+use e2e::grpc::GREETER_DESCRIPTORS;
 use e2e::guide::{blocks, commands, opening_manifest, page, section};
+use e2e::jwt::{Key, jwks};
 use e2e::manifest::policy;
 use e2e::{Client, Output, Site, chancery_bin};
+use serde_json::Value;
 use tokio::process::Command;
 
 use crate::app::{ECHO, until_status};
-use crate::harness::exclusive;
+use crate::harness::{condition, exclusive, shared};
 
 /// It is alone, since `status` fails while any proxy of the cluster rejects something.
 #[tokio::test]
 async fn a_first_gateway_serves_is_guarded_and_rolls_an_edit_out() {
-    let (namespace, site) = (exclusive("guides").await, Site::new());
-    fs::copy(env::var("KUBECONFIG").unwrap(), site.path("kubeconfig")).unwrap();
-    symlink(chancery_bin(), site.path("chancery")).unwrap();
-    follow(&site, &["kubectl config set-context --current --namespace guides".into()]).await;
+    let (namespace, site) = (exclusive("guides").await, terminal("guides").await);
     namespace.apply(&ECHO.replacen("name: echo", "name: shop", 1)).await;
     namespace.kubectl("rollout status deployment/echo").await;
 
@@ -48,7 +48,42 @@ async fn a_first_gateway_serves_is_guarded_and_rolls_an_edit_out() {
     get("/").await.assert_status(404);
 }
 
-async fn follow(site: &Site, commands: &[String]) -> String {
+#[tokio::test]
+async fn kubectl_writes_what_the_other_guides_need() {
+    let (namespace, site) = (shared("recipes").await, terminal("recipes").await);
+    let beginning = |guide: &str, words: &[&str]| {
+        let mut own = commands(&page(guide));
+        own.retain(|command| words.iter().any(|own| command.starts_with(own)));
+        own
+    };
+
+    let certificate = site.ca.issue(&["grpc.example.com"]);
+    fs::create_dir(site.path("gateway")).unwrap();
+    site.write("gateway/grpc.yaml", page("examples/grpc-gateway.yaml"));
+    site.write("tls.crt", &certificate.pem);
+    site.write("tls.key", &certificate.key_pem);
+    site.write("jwks.json", jwks([&Key::es256()]));
+    let printed = follow(&site, &beginning("docs/grpc-gateway.md", &["kubectl ", "chancery check"])).await;
+    assert!(printed.contains("0 errors, 0 warnings"), "{printed}");
+
+    site.write("shop.binpb", GREETER_DESCRIPTORS);
+    follow(&site, &beginning("docs/traffic.md", &["kubectl create configmap"])).await;
+    let guide = page("docs/traffic.md");
+    namespace.apply(blocks(section(&guide, "REST and Connect clients of gRPC"))[1].1).await;
+    let is_resolved = |own: &Value| condition(own, &own["status"]["ancestors"][0], "ResolvedRefs")["status"] == "True";
+    namespace.wait("trafficpolicy/rest", is_resolved).await;
+}
+
+/// A folder with `chancery`, and a kubeconfig whose context is in this namespace.
+pub async fn terminal(namespace: &str) -> Site {
+    let site = Site::new();
+    fs::copy(env::var("KUBECONFIG").unwrap(), site.path("kubeconfig")).unwrap();
+    symlink(chancery_bin(), site.path("chancery")).unwrap();
+    follow(&site, &[format!("kubectl config set-context --current --namespace {namespace}")]).await;
+    site
+}
+
+pub async fn follow(site: &Site, commands: &[String]) -> String {
     let mut shell = Command::new("sh");
     shell.args(["-ec", &commands.join("\n")]).current_dir(site.path(""));
     shell.env("PATH", format!("{}:{}", site.path("").display(), env::var("PATH").unwrap()));

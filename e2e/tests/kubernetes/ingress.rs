@@ -1,9 +1,11 @@
 //! Ingresses in a cluster: the chart's class, status, events, and edits of annotations.
 
 use e2e::Client;
+use e2e::guide::{commands, opening_manifest, page, section};
 use serde_json::{Value, json};
 
 use crate::app::{ECHO, ip, until_status};
+use crate::guides::{follow, terminal};
 use crate::harness::{SYSTEM, exclusive, items};
 
 fn ingress(name: &str, class: &str, annotations: Value) -> String {
@@ -22,6 +24,12 @@ async fn one_value_installs_a_class_whose_ingresses_get_addresses_and_events() {
     team.apply(&format!("{theirs}\n---\n{{apiVersion: v1, kind: ConfigMap, metadata: {{name: settings}}}}\n{ECHO}"))
         .await;
     team.apply(&[ingress("ours", "chancery", json!({})), ingress("theirs", "nginx", json!({}))].join("\n---\n")).await;
+
+    let (guide, site) = (page("docs/ingress.md"), terminal("ingress").await);
+    site.write("gateway.yaml", opening_manifest(&guide));
+    let printed = follow(&site, &commands(section(&guide, "The move, step by step"))[..2]).await;
+    assert!(printed.contains("served exactly"), "{printed}");
+
     team.cluster("install --set ingress.enabled=true,ingress.adopt=nginx").await;
 
     let address = |ingress: &Value| ingress["status"]["loadBalancer"]["ingress"][0]["ip"].clone();
