@@ -15,3 +15,5 @@ oomScoreAdj: 0
 evictionHard: {nodefs.available: 0%, imagefs.available: 0%}
 imageGCHighThresholdPercent: 100
 localStorageCapacityIsolation: false
+# With it, the kubelet of 1.34 can take a pod that is deleted by force for one to resize, and then panics.
+featureGates: {InPlacePodVerticalScaling: false}
