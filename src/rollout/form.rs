@@ -40,3 +40,8 @@ impl<'de> Deserialize<'de> for Form {
         Option::<Value>::deserialize(deserializer)?.map(parse).transpose().map(Self)
     }
 }
+
+/// Whether routes hang on it.
+pub fn is_parent(key: &Key) -> bool {
+    matches!(key.kind, Kind::Gateway | Kind::ListenerSet | Kind::IngressClass)
+}

@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use super::form::{Forms, Keys};
+use super::form::{Forms, Keys, is_parent};
 use crate::{
     api::{
         Key, Kind, Name, Object, Port,
@@ -21,7 +21,7 @@ use crate::{
 pub struct Access {
     /// What the requests for each host meet, in order.
     pub hosts: Vec<(VirtualHostId, Vec<Arc<PlacedMatch>>)>,
-    /// Each with the objects that its listener comes from.
+    /// Each with the objects that its listener comes from, in order.
     pub ports: BTreeMap<Port, (Vec<Door>, Vec<Key>)>,
     /// For each route, the objects whose listeners it is on.
     pub parents: HashMap<Key, Keys>,
@@ -66,9 +66,11 @@ impl Access {
             let causes: Vec<Key> = origins().filter(is_cause).cloned().collect();
             blame(if causes.is_empty() { origins().cloned().collect() } else { causes }, |kind| !kind.is_route());
         }
+        let pins_guards = pinned.keys().any(|key| key.kind == Kind::AuthPolicy);
         for ((old, before), (new, after)) in
             self.ports.iter().filter_map(|(port, old)| Some((old, written.ports.get(port)?)))
         {
+            let keeps_routes = before.iter().all(|key| !key.kind.is_route() || after.binary_search(key).is_ok());
             let mut by_name = HashMap::new();
             for (side, doors) in [old, new].into_iter().enumerate() {
                 doors.iter().for_each(|door| by_name.entry(&door.name).or_insert([None; 2])[side] = Some(door));
@@ -81,6 +83,10 @@ impl Access {
                 // These are no origins of a listener.
                 if new.admitted != old.admitted || new.is_shut && !old.is_shut {
                     blame(Vec::new(), |kind| kind == Kind::AuthPolicy);
+                }
+                // A guard also shuts a door for want of the listener that it names.
+                if new.is_shut && !old.is_shut && keeps_routes && !pins_guards {
+                    blame(after.iter().filter(|key| is_parent(key)).cloned().collect(), |_| false);
                 }
             }
         }

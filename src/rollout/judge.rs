@@ -9,12 +9,12 @@ use jiff::Timestamp;
 
 use super::{
     board::Fleet,
-    form::Keys,
+    form::{Keys, is_parent},
     plan::{Failure, Plan, Ruling},
     revision::Revisions,
     watch::{Counts, EVERYTHING, Sightings},
 };
-use crate::api::{Kind, rollout::RolloutPolicy};
+use crate::api::rollout::RolloutPolicy;
 
 /// The natural logarithm of how much likelier the counts must be with two error rates than with one. Chance passes it
 /// about once in a million looks.
@@ -80,9 +80,8 @@ impl Trial {
             else {
                 continue;
             };
-            let is_above_routes = |kind| matches!(kind, Kind::Gateway | Kind::ListenerSet | Kind::IngressClass);
             let own = revisions.watch.suspects.get(subject).into_iter().flatten();
-            let suspects = own.chain(candidate.forms.keys().filter(|key| is_above_routes(key.kind))).cloned().collect();
+            let suspects = own.chain(candidate.forms.keys().filter(|key| is_parent(key))).cloned().collect();
             failures.push((subject == EVERYTHING, Failure { suspects, reason }));
         }
         // A route that fails makes the whole look worse too.

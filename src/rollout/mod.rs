@@ -19,6 +19,7 @@
 
 mod board;
 mod command;
+mod composer;
 mod form;
 mod guards;
 mod judge;
@@ -28,6 +29,8 @@ mod record;
 mod remnants;
 mod revision;
 mod subjects;
+#[cfg(test)]
+mod tests;
 mod watch;
 
 use std::{
@@ -45,9 +48,10 @@ use record::Record;
 
 use self::{
     board::{Account, Fleet},
+    composer::Composer,
     judge::Trial,
     plan::{Outcome, Plan, Ruling, is_guard},
-    revision::{Composer, Revisions},
+    revision::Revisions,
 };
 use crate::{
     ads::Nodes,
@@ -82,7 +86,7 @@ pub struct Rollouts {
     overviews: Vec<Arc<Overview>>,
     /// The other Gateways whose plans have changed since they were last shown.
     resting: BTreeSet<Name>,
-    /// The earlier forms of the policies that cannot be pinned, for [`LINGER`] after their edits.
+    /// The previous forms of the guards that cannot be pinned, for [`LINGER`] after their edits.
     unkept: BTreeMap<Key, (Form, Instant)>,
 }
 
@@ -247,7 +251,7 @@ impl Rollouts {
         let is_for_good = unkept.iter().any(|(_, key, before)| is_guard(key, before));
         unguarded.iter().for_each(|gateway| self.plans.entry(gateway.clone()).or_default().end_undo());
         for (_, key, before) in unkept.into_iter().filter(|(_, key, before)| is_guard(key, before)) {
-            self.unkept.entry(key).or_insert((before, Instant::now()));
+            self.unkept.insert(key, (before, Instant::now()));
         }
         if edits.is_empty() {
             return;

@@ -33,6 +33,7 @@ pub struct Plan {
     /// They failed together with others, and are each tried without them.
     suspects: Keys,
     /// For each object whose stable form keeps rules served that the written objects lack, the policies that guard those.
+    /// For each route that only a parent's stable form takes, the pinned parents.
     guards: BTreeMap<Key, Keys>,
     pub is_paused: bool,
     /// The newest first.

@@ -8,7 +8,7 @@ use std::{
 };
 
 use super::{
-    form::{Forms, Keys},
+    form::{Forms, Keys, is_parent},
     guards::{Access, positions, requests, tightened},
 };
 use crate::{
@@ -33,7 +33,6 @@ struct Remnant<T> {
 
 impl Remnants {
     pub fn of(revision: &Access, written: &Access, forms: &Forms) -> Self {
-        let is_parent = |key: &Key| matches!(key.kind, Kind::Gateway | Kind::ListenerSet | Kind::IngressClass);
         let any_parent: Keys = forms.keys().filter(|key| is_parent(key)).cloned().collect();
         // Of the objects that it comes from, the routes are the likeliest, and then the owners of its listener.
         let keepers = |origins: Vec<&Key>| {
@@ -73,6 +72,11 @@ impl Remnants {
 
     pub fn keepers(&self) -> impl Iterator<Item = &Key> {
         self.rules.values().flat_map(|own| &own.keepers).chain(self.doors.values().flat_map(|own| &own.keepers))
+    }
+
+    pub fn has_more_than(&self, others: [&Self; 2]) -> bool {
+        self.rules.keys().any(|place| others.iter().all(|own| !own.rules.contains_key(place)))
+            || self.doors.keys().any(|place| others.iter().all(|own| !own.doors.contains_key(place)))
     }
 
     /// Each keeper of rules, with the AuthPolicies that guard those.

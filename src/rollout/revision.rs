@@ -1,22 +1,19 @@
 //! A Gateway's stable revision and its candidate, as resources.
 
-use std::{
-    collections::{BTreeSet, HashMap},
-    sync::Arc,
-};
+use std::{collections::BTreeSet, sync::Arc};
 
 use super::{
-    form::{Form, Forms, Keys},
-    guards::{Access, admits_fewer},
-    plan::{Outcome, Plan},
+    composer::{Composer, Revision},
+    form::{Form, Forms, is_parent},
+    plan::Plan,
     remnants::Remnants,
     subjects::Subjects,
     watch::Watch,
 };
 use crate::{
-    api::{Cause, Change, Key, Kind, Name, Problem, Report},
+    api::{Key, Name},
     envoy,
-    resolve::{Leftovers, Placement, Resolver},
+    resolve::{Leftovers, Resolver},
     snapshot::{Candidate, Resources, Snapshot},
     translate::Translator,
 };
@@ -31,20 +28,10 @@ pub struct Revisions {
     pub leftovers: Leftovers,
     /// The trial that the two are marked for.
     marked: Option<String>,
-    /// Of the stable revision.
-    remnants: Remnants,
+    /// Of the stable revision, and of the candidate.
+    remnants: [Remnants; 2],
     /// Whether they lack a Secret or a ConfigMap that may yet be read.
     is_provisional: bool,
-}
-
-/// Translates the revisions of one Gateway.
-pub struct Composer<'a> {
-    pub gateway: &'a Name,
-    pub translator: &'a mut Translator,
-    /// The earlier forms of the policies that were edited lately and cannot be pinned.
-    pub unkept: Forms,
-    pub is_unread: &'a dyn Fn(&Key) -> bool,
-    pub missed: &'a mut Vec<Key>,
 }
 
 #[derive(PartialEq)]
@@ -52,23 +39,6 @@ struct Recipe {
     generation: u64,
     pinned: Forms,
     rolling: Option<(u64, Forms)>,
-}
-
-/// The written objects, with some in other forms.
-struct Revision {
-    /// None if it lacks the Gateway.
-    resources: Option<Arc<Resources>>,
-    /// Of the routes that are placed otherwise than as written.
-    placements: HashMap<Key, Option<Arc<Placement>>>,
-    leftovers: Leftovers,
-    /// Those of the [`Subjects`] that are part of the Gateway.
-    parts: Keys,
-    /// The objects that must have their written forms, or it would admit what they refuse.
-    looser: Keys,
-    /// The objects that in these forms refer to something that is gone, and do not as they are written.
-    broken: Keys,
-    remnants: Remnants,
-    is_provisional: bool,
 }
 
 impl Revisions {
@@ -89,11 +59,15 @@ impl Revisions {
                 earlier.push(composer.translate(&forms, &subjects).remnants);
             }
             let mut stable = composer.translate(&recipe.pinned, &subjects);
-            let before = earlier.iter().chain(known.as_ref().map(|own| &own.remnants));
+            let before = earlier.iter().chain(known.as_ref().map(|own| &own.remnants[0]));
             stable.looser.extend(before.flat_map(|own| stable.remnants.bared_since(own)));
             stable.looser.extend(composer.overdue_guards(&stable, &recipe.pinned, &subjects));
-            plan.tie(stable.remnants.guards());
-            if composer.translator.inspect(|db| stable.unpin(gateway, plan, &recipe.pinned, db)) {
+            let (strays, foreign) = composer.unattached(&stable, &recipe.pinned, &subjects);
+            let parents = || recipe.pinned.keys().filter(|key| is_parent(key)).cloned().collect();
+            plan.tie(
+                stable.remnants.guards().into_iter().chain(strays.into_iter().map(|key| (key, parents()))).collect(),
+            );
+            if composer.translator.inspect(|db| stable.unpin(plan, &recipe.pinned, &foreign, db)) {
                 earlier.push(stable.remnants);
                 continue;
             }
@@ -110,8 +84,10 @@ impl Revisions {
                 earlier.push(stable.remnants);
                 continue;
             }
+            let was = known.as_ref().filter(|known| known.is_of(plan)).map(|known| &known.remnants[1]);
             if let Some((own, rolling)) = candidate.as_ref().zip(plan.candidate.as_mut()) {
-                let looser = &own.looser | &own.remnants.bared_since(&stable.remnants);
+                let mut looser = own.looser.clone();
+                looser.extend(was.into_iter().chain([&stable.remnants]).flat_map(|was| own.remnants.bared_since(was)));
                 if !looser.is_empty() {
                     let written = |key: Key| (key.clone(), Form(composer.translator.inspect(|db| db.object(&key))));
                     rolling.forms.extend(looser.into_iter().map(written));
@@ -119,7 +95,9 @@ impl Revisions {
                     continue;
                 }
                 // A later edit has taken away what it brings, and nothing that is written needs that one's guards.
-                if own.remnants.keepers().any(|key| rolling.forms.contains_key(key)) {
+                if own.remnants.keepers().any(|key| rolling.forms.contains_key(key))
+                    || was.is_some_and(|was| own.remnants.has_more_than([was, &stable.remnants]))
+                {
                     plan.abandon();
                     continue;
                 }
@@ -146,10 +124,7 @@ impl Revisions {
             (Some(known), _) => known.watch,
             (None, None) => Arc::default(),
             (None, Some(candidate)) => {
-                let placed = |own: &Revision, key: &Key| {
-                    own.placements.get(key).cloned().unwrap_or_else(|| db.placements.get(key))
-                };
-                let placements = |key: &Key| [placed(&stable, key), placed(candidate, key)];
+                let placements = |key: &Key| [stable.placement(key, db), candidate.placement(key, db)];
                 Arc::new(Watch::between(&gateway.to_string(), &resources(&stable), &resources(candidate), placements))
             }
         };
@@ -162,7 +137,7 @@ impl Revisions {
             leftovers,
             marked: None,
             is_provisional: stable.is_provisional,
-            remnants: stable.remnants,
+            remnants: [stable.remnants, candidate.map(|own| own.remnants).unwrap_or_default()],
         }
     }
 
@@ -198,111 +173,4 @@ impl Recipe {
         let rolling = plan.candidate.as_ref().map(|own| (own.number, own.forms.clone()));
         Self { generation: translator.generation(), pinned: translator.inspect(|db| plan.pinned(db)), rolling }
     }
-}
-
-impl Composer<'_> {
-    /// The written forms of the objects that are other Gateways' concern. None if a revision would change by them after all,
-    /// as it does by a header that another Gateway's policy vouches for to the same backend.
-    fn elsewhere(&mut self, revisions: &[(&Revision, &Forms)], subjects: &Subjects, plan: &Plan) -> Option<Forms> {
-        let parts = revisions.iter().flat_map(|(own, _)| own.parts.clone()).collect();
-        let elsewhere = self.translator.inspect(|db| subjects.elsewhere(self.gateway, parts, plan, db));
-        let is_unmoved = |(own, forms): &(&Revision, &Forms)| {
-            self.translate(&(*forms).clone().relative_complement(elsewhere.clone()), subjects).serves_the_same_as(own)
-        };
-        (!elsewhere.is_empty() && revisions.iter().all(is_unmoved)).then_some(elsewhere)
-    }
-
-    /// The pinned guards whose written forms are stricter on what only the stable revision serves.
-    fn overdue_guards(&mut self, stable: &Revision, pinned: &Forms, subjects: &Subjects) -> Keys {
-        let others: Forms = pinned.clone().into_iter().filter(|(key, _)| key.kind != Kind::AuthPolicy).collect();
-        if !stable.remnants.has_rules() || others.len() == pinned.len() {
-            return Keys::new();
-        }
-        let guards = stable.remnants.tightened_in(&self.translate(&others, subjects).remnants);
-        guards.into_iter().filter(|key| pinned.contains_key(key)).collect()
-    }
-
-    fn translate(&mut self, forms: &Forms, subjects: &Subjects) -> Revision {
-        let Self { gateway, translator, .. } = self;
-        let changes =
-            forms.iter().map(|(key, form)| form.0.clone().map_or_else(|| Change::Delete(key.clone()), Change::Put));
-        let supposed = translator.suppose(changes.collect(), |db, touched| {
-            let placements = touched.routes.iter().map(|key| (key.clone(), db.placements.get(key))).collect();
-            let reports: Vec<_> = forms.keys().filter_map(|key| Some((key, db.reports.get(key)?))).collect();
-            let (leftovers, parts) = (db.leftovers(gateway, forms.keys()), subjects.parts_of(gateway, db));
-            (Access::of(db, gateway, touched), placements, reports, leftovers, parts)
-        });
-        let (access, placements, reports, leftovers, parts) = supposed.answer;
-        let is_provisional = supposed.missed.iter().any(self.is_unread);
-        self.missed.extend(supposed.missed);
-        translator.inspect(|db| {
-            let written = Access::of(db, gateway, &supposed.touched);
-            let mut looser = access.looser_than(&written, forms);
-            let shuts_out = |(key, form): &(&Key, &Form)| {
-                form.0.as_ref().zip(db.object(key)).is_some_and(|(old, new)| admits_fewer(old, &new))
-            };
-            looser.extend(forms.iter().filter(shuts_out).map(|(key, _)| key.clone()));
-            let is_broken = |(key, report): &(&Key, Arc<Report>)| {
-                let written = db.reports.get(key);
-                losses(report)
-                    .any(|own| written.iter().flat_map(|own| losses(own)).all(|other| other.message != own.message))
-            };
-            let broken = reports.into_iter().filter(|own| !is_provisional && is_broken(own));
-            Revision {
-                resources: supposed.snapshot.gateway(&gateway.to_string()).cloned(),
-                placements,
-                leftovers,
-                parts,
-                looser,
-                broken: broken.map(|(key, _)| key.clone()).collect(),
-                remnants: Remnants::of(&access, &written, forms),
-                is_provisional,
-            }
-        })
-    }
-}
-
-impl Revision {
-    fn serves_the_same_as(&self, other: &Self) -> bool {
-        self.resources.as_ref().map(|own| own.version()) == other.resources.as_ref().map(|own| own.version())
-    }
-
-    /// As the stable revision. Returns whether anything had to be unpinned.
-    fn unpin(&self, gateway: &Name, plan: &mut Plan, pinned: &Forms, db: &Resolver) -> bool {
-        let is_here = |placement: &Option<Arc<Placement>>| placement.as_ref().is_some_and(|own| own.is_on(gateway));
-        let is_elsewhere = |key: &&Key| {
-            let stable = self.placements.get(*key).cloned().unwrap_or_else(|| db.placements.get(key));
-            key.kind.is_route() && !is_here(&stable) && !is_here(&db.placements.get(key))
-        };
-        let elsewhere: Forms =
-            pinned.keys().filter(is_elsewhere).map(|key| (key.clone(), Form(db.object(key)))).collect();
-        let broken: Keys = self.broken.iter().filter(|key| !plan.was_taken_back(key)).cloned().collect();
-        let (keys, reason) = match &self.resources {
-            None => (pinned.keys().cloned().collect(), "the Gateway is new"),
-            Some(_) if !self.looser.is_empty() => (self.looser.clone(), "it tightens a guard"),
-            Some(_) if !broken.is_empty() => {
-                (plan.entangled(broken, pinned, db), "what its stable form refers to is gone")
-            }
-            Some(_) => {
-                plan.settle(elsewhere.clone(), None);
-                return !elsewhere.is_empty();
-            }
-        };
-        plan.retract_undo(&keys);
-        plan.unpin(db, &keys, Outcome::Applied, reason);
-        true
-    }
-}
-
-/// What an object refers to in vain. Pods that are not ready are not among it: they may come back, and then an edit that
-/// went to all proxies meanwhile would stay untried. Nor are parents and targets, without which it does nothing.
-fn losses(report: &Report) -> impl Iterator<Item = &Problem> {
-    let outages = |cause| report.outages().iter().filter(move |own| own.cause == cause).map(|own| &own.problem);
-    let is_lost = move |own: &&Problem| {
-        own.missing
-            && &*own.pointer != "/spec"
-            && !["/spec/parentRef", "/spec/targetRef"].iter().any(|field| own.pointer.starts_with(field))
-            && outages(Cause::NoEndpoints).all(|other| other.reason != own.reason)
-    };
-    report.problems.iter().filter(is_lost).chain(outages(Cause::InvalidBackend))
 }
