@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, sync::Arc};
 use super::{
     composer::{Composer, Revision},
     form::{Form, Forms, is_parent},
-    plan::Plan,
+    plan::{Plan, is_guard},
     remnants::Remnants,
     subjects::Subjects,
     watch::Watch,
@@ -44,7 +44,8 @@ struct Recipe {
 impl Revisions {
     /// Unpins what cannot stay pinned. None where all proxies get the objects as they are written.
     pub fn compose(known: Option<Self>, plan: &mut Plan, composer: &mut Composer) -> Option<Self> {
-        let (gateway, mut earlier) = (composer.gateway, Vec::new());
+        // Each round is compared with the earlier ones, and with itself under the guards that have gone ahead.
+        let (gateway, mut earlier, mut past_guards) = (composer.gateway, Vec::new(), composer.unkept.clone());
         loop {
             let recipe = Recipe::of(plan, composer.translator);
             if recipe.pinned.is_empty() && recipe.rolling.is_none() {
@@ -54,10 +55,11 @@ impl Revisions {
                 return known;
             }
             let subjects = composer.translator.inspect(|db| Subjects::of(&recipe.pinned, db));
-            if earlier.is_empty() && !composer.unkept.is_empty() {
-                let forms = recipe.pinned.clone().union(composer.unkept.clone());
-                earlier.push(composer.translate(&forms, &subjects).remnants);
+            let guarded = recipe.pinned.clone().union(past_guards.clone());
+            if guarded.len() > recipe.pinned.len() {
+                earlier.push(composer.translate(&guarded, &subjects).remnants);
             }
+            past_guards = guarded.into_iter().filter(|(key, form)| is_guard(key, form)).collect();
             let mut stable = composer.translate(&recipe.pinned, &subjects);
             let before = earlier.iter().chain(known.as_ref().map(|own| &own.remnants[0]));
             stable.looser.extend(before.flat_map(|own| stable.remnants.bared_since(own)));
