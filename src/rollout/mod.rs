@@ -10,6 +10,7 @@
 //! | Pinned | An object whose stable form is not the written one. It is queued, rolling or held |
 //! | Stable | The revision with every pinned object in its stable form |
 //! | Candidate | The stable revision with the rolling objects in the forms that they had when their rollout began |
+//! | Remnant | A rule or a listener that a revision serves and the written objects lack |
 //! | Trial | One step of one rollout |
 //! | Record | The plans of all Gateways. The leader alone changes it, and the source keeps it |
 //! | Bulletin | What one replica knows of its own proxies |

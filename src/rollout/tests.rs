@@ -6,7 +6,8 @@ use jiff::Timestamp;
 use proptest::{
     collection::vec,
     prelude::*,
-    sample::select,
+    sample::{select, subsequence},
+    strategy::Union,
     test_runner::{Config, RngSeed},
 };
 
@@ -24,17 +25,13 @@ use crate::{
     translate::{Touched, Translator},
 };
 
-const LISTENERS: [&str; 3] = [
-    "{name: outer, protocol: HTTP, port: 8080}",
-    "{name: inner, protocol: HTTP, port: 8082}",
-    "{name: tcp, protocol: TCP, port: 8083}",
-];
+const OUTER: &str = "{name: outer, protocol: HTTP, port: 8080}";
+const INNER: &str = "{name: inner, protocol: HTTP, port: 8082}";
+const TCP: &str = "{name: tcp, protocol: TCP, port: 8083}";
 const PATHS: [&str; 2] = ["/x", "/y"];
-const GUARDS: [&str; 2] = [
-    "authorization: {rules: [{action: Allow, clientCIDRs: [10.0.0.0/8]}]}",
-    // One with a key cannot be pinned.
-    r#"jwt: {providers: [{name: idp, jwks: {inline: '{"keys": [{"kty": "EC", "crv": "P-256", "x": "AQ", "y": "AQ"}]}'}}]}"#,
-];
+const BY_ADDRESS: &str = "authorization: {rules: [{action: Allow, clientCIDRs: [10.0.0.0/8]}]}";
+/// It holds a key, and so cannot be pinned.
+const BY_TOKEN: &str = r#"jwt: {providers: [{name: idp, jwks: {inline: '{"keys": [{"kty": "EC", "crv": "P-256", "x": "AQ", "y": "AQ"}]}'}}]}"#;
 const BACKEND: &str = "backendRefs: [{group: chancery.dev, kind: Backend, name: blue}]";
 
 /// A kind, a name and a spec. Without a spec, the object is deleted.
@@ -49,26 +46,33 @@ enum Step {
     Obey(Verb),
 }
 
-fn gateway() -> impl Strategy<Value = Edit> {
-    proptest::sample::subsequence(&LISTENERS[..], 1..=3).prop_map(|listeners| {
-        (Kind::Gateway, "web", Some(format!("gatewayClassName: chancery, listeners: [{}]", listeners.join(", "))))
-    })
+fn gateway(name: &'static str, listeners: &[&str]) -> Edit {
+    (Kind::Gateway, name, Some(format!("gatewayClassName: chancery, listeners: [{}]", listeners.join(", "))))
 }
 
-fn route(name: &'static str) -> impl Strategy<Value = Edit> {
-    let spec =
-        (select(&["web", "web, sectionName: inner", "other"][..]), select(&PATHS[..])).prop_map(|(parent, path)| {
-            format!("parentRefs: [{{name: {parent}}}], rules: [{{matches: [{{path: {{value: {path}}}}}], {BACKEND}}}]")
-        });
-    proptest::option::weighted(0.7, spec).prop_map(move |spec| (Kind::HttpRoute, name, spec))
+fn route(name: &'static str, parent: &str, path: &str) -> Edit {
+    let rule = format!("{{matches: [{{path: {{value: {path}}}}}], {BACKEND}}}");
+    (Kind::HttpRoute, name, Some(format!("parentRefs: [{{name: {parent}}}], rules: [{rule}]")))
 }
 
-fn tcp_route() -> impl Strategy<Value = Edit> {
-    let spec = format!("parentRefs: [{{name: web}}], rules: [{{{BACKEND}}}]");
-    proptest::option::of(Just(spec)).prop_map(|spec| (Kind::TcpRoute, "t", spec))
+fn tcp_route() -> Edit {
+    (Kind::TcpRoute, "t", Some(format!("parentRefs: [{{name: web}}], rules: [{{{BACKEND}}}]")))
 }
 
-fn guard(name: &'static str) -> impl Strategy<Value = Edit> {
+fn guard(name: &'static str, target: &str, fields: &str) -> Edit {
+    let targets = format!("targetRefs: [{{group: gateway.networking.k8s.io, kind: {target}}}]");
+    (Kind::AuthPolicy, name, Some(format!("{targets}, {fields}")))
+}
+
+fn or_deleted(edit: impl Strategy<Value = Edit>) -> impl Strategy<Value = Edit> {
+    (edit, prop::bool::weighted(0.7)).prop_map(|((kind, name, spec), stays)| (kind, name, spec.filter(|_| stays)))
+}
+
+fn edits() -> [BoxedStrategy<Edit>; 6] {
+    let routes = |name| {
+        let parents = select(&["web", "web, sectionName: inner", "other"][..]);
+        or_deleted((parents, select(&PATHS[..])).prop_map(move |(parent, path)| route(name, parent, path))).boxed()
+    };
     let targets = &[
         "HTTPRoute, name: a",
         "HTTPRoute, name: b",
@@ -78,23 +82,22 @@ fn guard(name: &'static str) -> impl Strategy<Value = Edit> {
         "Gateway, name: web, sectionName: tcp",
         "Gateway, name: other",
     ];
-    let spec = (select(&targets[..]), prop::bool::weighted(0.2)).prop_map(|(target, has_key)| {
-        format!("targetRefs: [{{group: gateway.networking.k8s.io, kind: {target}}}], {}", GUARDS[usize::from(has_key)])
-    });
-    proptest::option::weighted(0.7, spec).prop_map(move |spec| (Kind::AuthPolicy, name, spec))
+    let guards = |name| {
+        let fields = prop_oneof![4 => Just(BY_ADDRESS), 1 => Just(BY_TOKEN)];
+        or_deleted((select(&targets[..]), fields).prop_map(move |(target, fields)| guard(name, target, fields))).boxed()
+    };
+    let gateways = subsequence(&[OUTER, INNER, TCP][..], 1..=3).prop_map(|listeners| gateway("web", &listeners));
+    [gateways.boxed(), routes("a"), routes("b"), or_deleted(Just(tcp_route())).boxed(), guards("g"), guards("h")]
 }
 
-fn history() -> impl Strategy<Value = (bool, Vec<Edit>, Vec<Step>)> {
-    let edit = prop_oneof![gateway(), route("a"), route("b"), tcp_route(), guard("g"), guard("h")];
-    let step = prop_oneof![
-        6 => vec(edit, 1..4).prop_map(Step::Apply),
+fn step() -> impl Strategy<Value = Step> {
+    prop_oneof![
+        6 => vec(Union::new(edits()), 1..4).prop_map(Step::Apply),
         3 => Just(Step::Begin),
         1 => Just(Step::Pass),
         1 => Just(Step::Fail),
         2 => select(&[Verb::Undo, Verb::Undo, Verb::Promote, Verb::Pause, Verb::Resume][..]).prop_map(Step::Obey),
-    ];
-    let first = (gateway(), route("a"), route("b"), tcp_route(), guard("g"), guard("h"));
-    (prop::bool::weighted(0.8), first.prop_map(|own| <[_; 6]>::from(own).into()), vec(step, 1..12))
+    ]
 }
 
 fn change((kind, name, spec): &Edit) -> Change {
@@ -150,7 +153,7 @@ impl Run {
         let policy = "targetRefs: [{group: gateway.networking.k8s.io, kind: Gateway, name: web}]";
         let fixed = [
             (Kind::Backend, "blue", Some("endpoints: [{address: 127.0.0.1, port: 9001}]".into())),
-            (Kind::Gateway, "other", Some(format!("gatewayClassName: chancery, listeners: [{}]", LISTENERS[0]))),
+            gateway("other", &[OUTER]),
             (Kind::RolloutPolicy, "web", is_governed.then(|| policy.into())),
         ];
         let mut translator = Translator::new(ControllerSettings {
@@ -216,26 +219,47 @@ impl Run {
     }
 }
 
+fn assert_nothing_opens(is_governed: bool, first: &[Edit], steps: &[Step]) {
+    let mut run = Run::new(is_governed, first);
+    for (number, step) in (1..).zip(steps) {
+        run.take(number, step);
+        let mut served = run.translator.inspect(places);
+        for (revision, forms) in ["stable revision", "candidate"].into_iter().zip(run.revisions()) {
+            let changes = forms.into_iter().map(|(key, form)| form.0.map_or(Change::Delete(key), Change::Put));
+            for (place, is_open) in run.translator.suppose(changes.collect(), |db, _| places(db)).answer {
+                let was_guarded = run.written.get(&place) == Some(&false);
+                assert!(!is_open || !was_guarded, "after step {number} of {steps:?}, the {revision} opens {place:?}");
+                served.insert(place, is_open);
+            }
+        }
+        // A route that stays and loses its guards while nothing serves it is meant to be open.
+        let is_deleted = |route: &Key| run.translator.inspect(|db| db.object(route).is_none());
+        run.written.retain(|place, _| served.contains_key(place) || is_deleted(&place.1));
+    }
+}
+
 proptest! {
-    #![proptest_config(Config { cases: std::env::var("N").map_or(200, |n| n.parse().unwrap()), rng_seed: RngSeed::Fixed(std::env::var("S").map_or(1, |n| n.parse().unwrap())), failure_persistence: None, ..Config::default() })]
+    #![proptest_config(Config { cases: 256, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
 
     #[test]
-    fn no_revision_leaves_open_what_was_last_written_with_a_guard((is_governed, first, steps) in history()) {
-        let mut run = Run::new(is_governed, &first);
-        for (number, step) in steps.iter().enumerate() {
-            run.take(number + 1, step);
-            let mut served = run.translator.inspect(places);
-            for (revision, forms) in ["stable revision", "candidate"].into_iter().zip(run.revisions()) {
-                let changes = forms.into_iter().map(|(key, form)| form.0.map_or(Change::Delete(key), Change::Put));
-                for (place, is_open) in run.translator.suppose(changes.collect(), |db, _| places(db)).answer {
-                    let was_guarded = run.written.get(&place) == Some(&false);
-                    prop_assert!(!is_open || !was_guarded, "after step {number}, {place:?} is open in the {revision}");
-                    served.insert(place, is_open);
-                }
-            }
-            // A route that stays and loses its guards while nothing serves it is meant to be open.
-            let is_deleted = |route: &Key| run.translator.inspect(|db| db.object(route).is_none());
-            run.written.retain(|place, _| served.contains_key(place) || is_deleted(&place.1));
-        }
+    fn no_history_opens_anything(is_governed in prop::bool::weighted(0.8), first in edits(), steps in vec(step(), 1..12)) {
+        assert_nothing_opens(is_governed, &first, &steps);
     }
+}
+
+/// Too rare for the property to meet in its few cases.
+#[test]
+fn a_listener_that_goes_together_with_a_guard_opens_nothing() {
+    let (both, only_tcp) = (gateway("web", &[INNER, TCP]), gateway("web", &[TCP]));
+    let (a, on_a) = (route("a", "web", "/x"), |fields| guard("g", "HTTPRoute, name: a", fields));
+    let case = |first: Vec<Edit>, mut steps: Vec<Step>| {
+        steps.push(Step::Apply(vec![only_tcp.clone(), (Kind::AuthPolicy, "g", None)]));
+        assert_nothing_opens(true, &[vec![both.clone()], first].concat(), &steps);
+    };
+    case(Vec::new(), vec![Step::Apply(vec![a.clone(), on_a(BY_ADDRESS)]), Step::Begin]);
+    case(vec![a.clone(), on_a(BY_TOKEN)], vec![Step::Apply(vec![route("a", "web", "/y")])]);
+    case(vec![a, guard("g", "Gateway, name: other", BY_ADDRESS)], vec![Step::Apply(vec![on_a(BY_TOKEN)])]);
+
+    let first = [both, tcp_route(), guard("g", "Gateway, name: web, sectionName: inner", BY_ADDRESS)];
+    assert_nothing_opens(true, &first, &[Step::Apply(vec![only_tcp])]);
 }
