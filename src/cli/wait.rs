@@ -122,8 +122,11 @@ struct Outcome {
 
 impl Wait {
     pub async fn run(self) -> Result<ExitCode> {
-        let servers = self.remote.servers().await?;
-        let mut progress = self.progress(self.namespace.as_deref().unwrap_or(servers.usual_namespace()))?;
+        // A wrong call is told before a missing cluster.
+        let servers = self.remote.servers().await;
+        let usual = servers.as_ref().map_or("default", Servers::usual_namespace);
+        let mut progress = self.progress(self.namespace.as_deref().unwrap_or(usual))?;
+        let servers = servers?;
         let objects: Vec<String> = progress.keys.iter().map(Key::to_string).collect();
         let mut result = json!({"objects": objects});
         let subject = match &objects[..] {
