@@ -1,7 +1,7 @@
 //! The README and the guides, followed as written: their commands run, and their opening manifests serve.
 //!
-//! Each page moves to its site's address. Commands that need a compiler or make users are left out, and the
-//! cluster's suite runs those with `kubectl`.
+//! Each page moves to its site's address. Commands that need a compiler or make users are left out. The cluster's
+//! suite runs those with `kubectl`, except the ones that install, remove or forward a port.
 
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::process::Command;
